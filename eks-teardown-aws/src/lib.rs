@@ -1,0 +1,1 @@
+//! The eks-teardown client traits on the AWS SDK and on kube

@@ -1,0 +1,3 @@
+//! The `eks-teardown` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! IAM policy documents and deny overlays: build, evaluate offline, put on a role and take off

@@ -1,0 +1,1 @@
+//! Local servers, staging and the contract suite for the tests of eks-teardown

@@ -1,0 +1,1 @@
+//! Waiters for what outlives an Amazon EKS cluster: log groups, load balancers and service-linked roles

@@ -1,0 +1,1 @@
+//! What the recipes, benchmarks and whole-product tests share.
