@@ -1,1 +1,32 @@
-//! Client traits, records, errors, events, retries and rate limits shared by the eks-teardown crates
+#![doc = include_str!("../README.md")]
+
+#[macro_use]
+mod macros;
+
+mod api;
+mod caller;
+mod clients;
+mod clock;
+mod codes;
+mod error;
+mod event;
+mod operation;
+mod page;
+mod records;
+mod text;
+
+pub use api::*;
+/// Put this on an `impl` of one of the client traits.
+pub use async_trait::async_trait;
+pub use caller::Rate;
+pub use clients::Clients;
+pub use clock::Clock;
+/// Names and node-group specs.
+pub use eks_teardown_naming as naming;
+pub use eks_teardown_naming::ClusterName;
+pub use error::{Error, ErrorKind, OrAbsent, Result};
+pub use event::{Event, Events};
+pub use operation::{Operation, Service};
+pub use page::Page;
+pub use records::*;
+pub use text::{Elapsed, Escaped};

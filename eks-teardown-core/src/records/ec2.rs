@@ -1,0 +1,276 @@
+use std::time::SystemTime;
+
+use crate::{Operation, Tags};
+
+/// A filter on an EC2 listing. Filters are ANDed, and one filter's values are ORed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Filter {
+    name: String,
+    values: Vec<String>,
+}
+
+impl Filter {
+    /// The most values that EC2 takes in all the filters of one call.
+    pub const MAX_VALUES: usize = 200;
+
+    /// Matches any of `values` exactly: EC2's wildcards in them are escaped.
+    ///
+    /// ```
+    /// use eks_teardown_core::Filter;
+    ///
+    /// assert_eq!(Filter::new("description", ["ELB a*?"]).values(), [r"ELB a\*\?"]);
+    /// ```
+    pub fn new(name: impl Into<String>, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let escape = |value: &str| {
+            value
+                .replace('\\', r"\\")
+                .replace('*', r"\*")
+                .replace('?', r"\?")
+        };
+        Self {
+            name: name.into(),
+            values: values
+                .into_iter()
+                .map(|value| escape(value.as_ref()))
+                .collect(),
+        }
+    }
+
+    /// What it filters on, such as `vpc-id` or `tag:KEY`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its values as they go on the wire.
+    pub fn values(&self) -> &[String] {
+        &self.values
+    }
+}
+
+words! {
+    /// The state of an instance.
+    InstanceState {
+        Pending = "pending",
+        Running = "running",
+        Stopping = "stopping",
+        Stopped = "stopped",
+        ShuttingDown = "shutting-down",
+        Terminated = "terminated",
+    }
+}
+
+record! {
+    /// An EC2 instance. A terminated one stays listed for about an hour.
+    Instance(
+        /// Its id.
+        id
+    ) {
+        /// Its state.
+        state, with_state: value<InstanceState>;
+        /// The id of its VPC.
+        vpc, with_vpc: maybe_text;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+        /// The ids of its security groups.
+        security_groups, with_security_groups: list<String>;
+        /// The ARN of its instance profile.
+        instance_profile, with_instance_profile: maybe_text;
+        /// When it was last launched.
+        launched_at, with_launched_at: maybe_copy<SystemTime>;
+        /// Whether a service such as Auto Mode runs it, so that only that service can end it.
+        managed, with_managed: copy<bool>;
+    }
+}
+
+record! {
+    /// A network interface.
+    NetworkInterface(
+        /// Its id.
+        id
+    ) {
+        /// Its description, which is all that says who made some interfaces.
+        description, with_description: text;
+        /// Its type, such as `interface`, `trunk` or `branch`.
+        kind, with_kind: text;
+        /// Whether its status is `available`, and so not attached, attaching or detaching.
+        available, with_available: copy<bool>;
+        /// The id of its VPC.
+        vpc, with_vpc: maybe_text;
+        /// The id of its subnet.
+        subnet, with_subnet: maybe_text;
+        /// The ids of its security groups.
+        security_groups, with_security_groups: list<String>;
+        /// The id of the instance that it is attached to.
+        instance, with_instance: maybe_text;
+        /// Its private IPv4 and IPv6 addresses.
+        addresses, with_addresses: list<String>;
+        /// The prefixes delegated to it, as CIDR blocks, from which pods may get their addresses.
+        prefixes, with_prefixes: list<String>;
+        /// Whether a service made it and alone can remove it.
+        managed, with_managed: copy<bool>;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+    }
+}
+
+record! {
+    /// A security group.
+    SecurityGroup(
+        /// Its id.
+        id
+    ) {
+        /// Its name.
+        name, with_name: text;
+        /// The id of its VPC.
+        vpc, with_vpc: maybe_text;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+    }
+}
+
+/// Which way a security group rule lets traffic go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Direction {
+    /// Inbound.
+    #[default]
+    Ingress,
+    /// Outbound.
+    Egress,
+}
+
+impl Direction {
+    pub(crate) fn revoke(self) -> Operation {
+        match self {
+            Self::Ingress => Operation::RevokeSecurityGroupIngress,
+            Self::Egress => Operation::RevokeSecurityGroupEgress,
+        }
+    }
+}
+
+record! {
+    /// One rule of a security group.
+    SecurityGroupRule(
+        /// Its id.
+        id
+    ) {
+        /// The id of the group that it is in.
+        group, with_group: text;
+        /// Which way it lets traffic go.
+        direction, with_direction: copy<Direction>;
+        /// The id of the group that it refers to, and so keeps from being deleted.
+        refers_to, with_refers_to: maybe_text;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+    }
+}
+
+words! {
+    /// The state of a volume.
+    VolumeState {
+        Creating = "creating",
+        Available = "available",
+        InUse = "in-use",
+        Deleting = "deleting",
+        Deleted = "deleted",
+        Error = "error",
+    }
+}
+
+record! {
+    /// An EBS volume.
+    Volume(
+        /// Its id.
+        id
+    ) {
+        /// Its state.
+        state, with_state: value<VolumeState>;
+        /// Its size.
+        size_gib, with_size_gib: copy<u32>;
+        /// The ids of the instances that it is attached to.
+        instances, with_instances: list<String>;
+        /// Whether EC2 deletes it with its instance, as it does a root volume.
+        deleted_with_instance, with_deleted_with_instance: copy<bool>;
+        /// When it was made.
+        created_at, with_created_at: maybe_copy<SystemTime>;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+    }
+}
+
+record! {
+    /// A launch template.
+    LaunchTemplate(
+        /// Its id.
+        id
+    ) {
+        /// Its name.
+        name, with_name: text;
+        /// When it was made.
+        created_at, with_created_at: maybe_copy<SystemTime>;
+        /// Whether a service such as Auto Mode made it.
+        managed, with_managed: copy<bool>;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+    }
+}
+
+/// A VPC, or a kind of thing in one that a teardown reads but never deletes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum VpcPartKind {
+    /// The VPC itself. Filters: `vpc-id`.
+    Vpc,
+    /// A subnet. Filters: `vpc-id`, `subnet-id`.
+    Subnet,
+    /// A VPC endpoint. Filters: `vpc-id`.
+    Endpoint,
+    /// An internet gateway. Filters: `attachment.vpc-id`.
+    InternetGateway,
+    /// A NAT gateway. Filters: `vpc-id`.
+    NatGateway,
+    /// A virtual private gateway. Filters: `attachment.vpc-id`.
+    VpnGateway,
+    /// A route table. Filters: `vpc-id`.
+    RouteTable,
+    /// A network ACL. Filters: `vpc-id`.
+    NetworkAcl,
+}
+
+impl VpcPartKind {
+    /// The call that lists this kind.
+    pub fn operation(self) -> Operation {
+        match self {
+            Self::Vpc => Operation::DescribeVpcs,
+            Self::Subnet => Operation::DescribeSubnets,
+            Self::Endpoint => Operation::DescribeVpcEndpoints,
+            Self::InternetGateway => Operation::DescribeInternetGateways,
+            Self::NatGateway => Operation::DescribeNatGateways,
+            Self::VpnGateway => Operation::DescribeVpnGateways,
+            Self::RouteTable => Operation::DescribeRouteTables,
+            Self::NetworkAcl => Operation::DescribeNetworkAcls,
+        }
+    }
+}
+
+record! {
+    /// Something of a [`VpcPartKind`].
+    VpcPart(
+        /// Its id.
+        id
+    ) {
+        /// The id of its VPC.
+        vpc, with_vpc: maybe_text;
+        /// Its state in lower case, such as `available`, `deleting` or `deleted`. For a gateway
+        /// that is attached to a VPC, the state of that attachment.
+        state, with_state: text;
+        /// For an endpoint, the service that it leads to.
+        service, with_service: maybe_text;
+        /// The ids of the network interfaces that it made.
+        interfaces, with_interfaces: list<String>;
+        /// Whether it goes with its VPC: the main route table and the default network ACL.
+        built_in, with_built_in: copy<bool>;
+        /// Its tags.
+        tags, with_tags: value<Tags>;
+    }
+}
