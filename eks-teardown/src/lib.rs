@@ -1,1 +1,11 @@
 //! Deletes an Amazon EKS cluster with all that it left behind, and shows that it is gone
+
+#[cfg(feature = "aws")]
+pub use eks_teardown_aws as aws;
+pub use eks_teardown_core as client;
+pub use eks_teardown_core::{Clients, ClusterName, Error, ErrorKind, Event, Result};
+pub use eks_teardown_iam as iam;
+#[cfg(feature = "mock")]
+pub use eks_teardown_mock as mock;
+pub use eks_teardown_naming as naming;
+pub use eks_teardown_waiters as waiters;
