@@ -1,1 +1,5 @@
 //! Local servers, staging and the contract suite for the tests of eks-teardown
+
+mod tools;
+
+pub use tools::tool;
