@@ -1,1 +1,21 @@
-//! Waiters for what outlives an Amazon EKS cluster: log groups, load balancers and service-linked roles
+#![doc = include_str!("../README.md")]
+
+#[macro_use]
+mod settings;
+
+mod eks;
+mod load_balancer;
+mod log_group;
+mod role;
+mod verdict;
+mod waiter;
+
+pub use eks::EksWaiter;
+/// The client traits and their records.
+pub use eks_teardown_core as client;
+pub use eks_teardown_core::{ClusterName, Error, ErrorKind, Event, Result};
+pub use load_balancer::{Balancers, Drained, KeptBalancer, LoadBalancerWaiter};
+pub use log_group::{LogGroupWaiter, Settled};
+pub use role::{RoleDeleted, RoleDeletionWaiter};
+pub use verdict::{Look, Verdict, Waited};
+pub use waiter::Waiter;

@@ -1,0 +1,201 @@
+//! The settled-absent waiter for log groups.
+
+mod history;
+mod probe;
+mod window;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eks_teardown_core::{Elapsed, Error, ErrorKind, LogGroup, LogsClient, Result};
+use futures_util::future::BoxFuture;
+use futures_util::lock::Mutex;
+
+use self::probe::Probe;
+use self::window::Window;
+use crate::settings::{FOREVER, Settings, minutes};
+
+type Hook = dyn Fn(LogGroup) -> BoxFuture<'static, Result<()>> + Send + Sync;
+
+/// Waits until a log group has stayed absent for a quiet window.
+///
+/// EKS flushes logs for some minutes after a cluster is gone, which creates the group again, so one
+/// miss shows nothing. The window starts again at every sighting and after every failed read. It is
+/// evidence and not proof: AWS states no bound on the flush.
+#[derive(Clone)]
+pub struct LogGroupWaiter {
+    logs: LogsClient,
+    quiet_for: Duration,
+    delete_configured: bool,
+    before_delete: Option<Arc<Hook>>,
+    settings: Settings,
+}
+
+impl LogGroupWaiter {
+    /// A waiter that works through `logs`.
+    pub fn new(logs: impl Into<LogsClient>) -> Self {
+        let logs = logs.into();
+        Self {
+            settings: Settings::new(logs.clock()),
+            quiet_for: minutes(5),
+            delete_configured: false,
+            before_delete: None,
+            logs,
+        }
+    }
+
+    setters!("the quiet window and 30 minutes more");
+
+    /// How long every read must miss the group. The default is 5 minutes; with zero, one miss is
+    /// enough.
+    #[must_use]
+    pub fn quiet_for(mut self, window: Duration) -> Self {
+        self.quiet_for = window.min(FOREVER);
+        self
+    }
+
+    /// Allows deleting a group that returns with a retention or tags.
+    ///
+    /// EKS sets neither, so such a group may be the next cluster's, which Terraform makes ahead of
+    /// the cluster. Allow it in an account that configures every new group automatically.
+    #[must_use]
+    pub fn delete_configured(mut self, allow: bool) -> Self {
+        self.delete_configured = allow;
+        self
+    }
+
+    /// Runs `hook` straight before each delete, after the waiter's own checks.
+    ///
+    /// An error vetoes the delete. After a retryable one the wait goes on and asks again at the
+    /// next sighting; any other ends the wait with that error.
+    #[must_use]
+    pub fn before_delete<F>(mut self, hook: impl Fn(LogGroup) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.before_delete = Some(Arc::new(move |group| Box::pin(hook(group))));
+        self
+    }
+
+    /// Watches the group with exactly this name, and changes nothing. Needs
+    /// `logs:DescribeLogGroups`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Protected`] at once if the group has deletion protection, and those of
+    /// [`Waiter::until`](crate::Waiter::until).
+    pub async fn wait_until_settled(&self, name: impl AsRef<str>) -> Result<Settled> {
+        self.settle(checked(&[name])?, false).await
+    }
+
+    /// Deletes the group with exactly this name, and its events, each time that it is seen. Needs
+    /// `logs:DescribeLogGroups`, `logs:ListTagsForResource` and `logs:DeleteLogGroup`.
+    ///
+    /// It does not ask whether a cluster still writes to the group; [`Self::before_delete`] can.
+    /// Cancelling stops further deletes. A repeat takes whatever group it first sees for the one
+    /// that was meant.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::wait_until_settled`], the hook's, and [`ErrorKind::Refused`] for a group
+    /// that is kept: one whose tags veto deleting it, or that returned with a retention or tags.
+    pub async fn delete_until_settled(&self, name: impl AsRef<str>) -> Result<Settled> {
+        self.settle(checked(&[name])?, true).await
+    }
+
+    /// As [`Self::wait_until_settled`], for several groups under one window. Each poll is one
+    /// listing by the names' common prefix.
+    pub async fn wait_until_all_settled(&self, names: &[impl AsRef<str>]) -> Result<Settled> {
+        self.settle(checked(names)?, false).await
+    }
+
+    /// As [`Self::delete_until_settled`], for several groups under one window. A group that must be
+    /// kept ends the wait before any of the others that the same poll saw is deleted.
+    pub async fn delete_until_all_settled(&self, names: &[impl AsRef<str>]) -> Result<Settled> {
+        self.settle(checked(names)?, true).await
+    }
+
+    async fn settle(&self, names: Vec<String>, delete: bool) -> Result<Settled> {
+        let what = match names.as_slice() {
+            [name] => format!("log group {name}"),
+            names => format!("log groups {}", names.join(", ")),
+        };
+        let awaiting = format!("{what} to stay absent for {}", Elapsed(self.quiet_for));
+        let probe = Mutex::new(Probe::new(self, names, delete));
+        let mut window = Window::new(self.quiet_for);
+        let waited = self
+            .settings
+            .waiter(awaiting, self.quiet_for + minutes(30))
+            .until_look(
+                || async { probe.lock().await.poll().await },
+                |look| window.judge(&look),
+            )
+            .await?;
+        let (returns, deletes) = probe.into_inner().counts();
+        Ok(Settled {
+            returns,
+            deletes,
+            polls: waited.polls(),
+            elapsed: waited.elapsed(),
+        })
+    }
+}
+
+/// A name that no group can have would always be absent, and so pass for settled.
+fn checked(names: &[impl AsRef<str>]) -> Result<Vec<String>> {
+    let mut names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
+    names.sort();
+    names.dedup();
+    let allowed = |c: char| c.is_ascii_alphanumeric() || ".-_/#".contains(c);
+    let invalid = |name: &&String| !(1..=512).contains(&name.len()) || !name.chars().all(allowed);
+    let message = match names.iter().find(invalid) {
+        Some(name) => format!(
+            "\"{name}\" is not a log group's name, which has 1 to 512 letters, digits and . - _ / #"
+        ),
+        None if names.is_empty() => "no log group was named".to_owned(),
+        None => return Ok(names),
+    };
+    Err(Error::new(ErrorKind::InvalidInput, message))
+}
+
+impl fmt::Debug for LogGroupWaiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LogGroupWaiter")
+            .field("quiet_for", &self.quiet_for)
+            .field("delete_configured", &self.delete_configured)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Log groups that stayed absent for a whole quiet window.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settled {
+    returns: u32,
+    deletes: u32,
+    polls: u32,
+    elapsed: Duration,
+}
+
+impl Settled {
+    /// How often a group appeared that was not there at the first read.
+    pub fn returns(&self) -> u32 {
+        self.returns
+    }
+
+    /// How many groups were deleted. One that took several requests counts once.
+    pub fn deletes(&self) -> u32 {
+        self.deletes
+    }
+
+    /// How often the waiter looked.
+    pub fn polls(&self) -> u32 {
+        self.polls
+    }
+
+    /// How long it took, the window included.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+}

@@ -1,0 +1,3 @@
+//! The waiters, on a paused clock.
+
+mod send;
