@@ -1,0 +1,1 @@
+//! The adapters on moto, a real kube-apiserver and scripted replies.
