@@ -1,5 +1,7 @@
 //! Deletes an Amazon EKS cluster with all that it left behind, and shows that it is gone
 
+mod explain;
+
 #[cfg(feature = "aws")]
 pub use eks_teardown_aws as aws;
 pub use eks_teardown_core as client;
@@ -9,3 +11,4 @@ pub use eks_teardown_iam as iam;
 pub use eks_teardown_mock as mock;
 pub use eks_teardown_naming as naming;
 pub use eks_teardown_waiters as waiters;
+pub use explain::{Explanation, Holder, HolderOwner, Waiting};
