@@ -1,17 +1,18 @@
 //! How a harmless change leads to a replacement.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use crate::report::Escaped;
+use crate::{report::Escaped, words::Words};
 
 /// The way from a change, through a deferred read, to one attribute that forces a replacement.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {
-    pub(crate) attribute: String,
+    pub(crate) attribute: Words,
     /// Shared, because one deferred read often reaches many resources.
-    pub(crate) steps: Vec<Arc<Step>>,
+    pub(crate) causes: Arc<[Arc<Step>]>,
+    pub(crate) replacement: Step,
 }
 
 impl Chain {
@@ -21,8 +22,11 @@ impl Chain {
     }
 
     /// The steps, from the first cause to the replaced resource.
-    pub fn steps(&self) -> impl ExactSizeIterator<Item = &Step> + DoubleEndedIterator {
-        self.steps.iter().map(|step| &**step)
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.causes
+            .iter()
+            .map(|step| &**step)
+            .chain([&self.replacement])
     }
 }
 
@@ -30,8 +34,16 @@ impl Serialize for Chain {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut chain = serializer.serialize_struct("Chain", 2)?;
         chain.serialize_field("attribute", &self.attribute)?;
-        chain.serialize_field("steps", &self.steps().collect::<Vec<_>>())?;
+        chain.serialize_field("steps", &Steps(self))?;
         chain.end()
+    }
+}
+
+struct Steps<'a>(&'a Chain);
+
+impl Serialize for Steps<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.steps())
     }
 }
 
@@ -39,21 +51,17 @@ impl Serialize for Chain {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Step {
     kind: StepKind,
-    address: String,
-    detail: Cow<'static, str>,
+    pub(crate) address: Words,
+    detail: Words,
     inferred: bool,
 }
 
 impl Step {
-    pub(crate) fn new(
-        kind: StepKind,
-        address: String,
-        detail: impl Into<Cow<'static, str>>,
-    ) -> Self {
+    pub(crate) fn new(kind: StepKind, address: Words, detail: Words) -> Self {
         Self {
             kind,
             address,
-            detail: detail.into(),
+            detail,
             inferred: kind == StepKind::Unexported,
         }
     }

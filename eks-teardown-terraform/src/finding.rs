@@ -1,10 +1,10 @@
 //! One thing that will go wrong.
 
-use std::{borrow::Cow, fmt};
+use std::{fmt, sync::Arc};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use crate::{Chain, Rule, Severity, plan::Change, report::Escaped, secrets::Secrets};
+use crate::{Chain, Rule, Severity, plan::Change, report::Escaped, secrets::Secrets, words::Words};
 
 /// What one rule found at one resource.
 ///
@@ -14,17 +14,22 @@ use crate::{Chain, Rule, Severity, plan::Change, report::Escaped, secrets::Secre
 pub struct Finding {
     rule: Rule,
     severity: Severity,
-    address: String,
+    address: Words,
     #[serde(skip_serializing_if = "Option::is_none")]
-    previous_address: Option<String>,
+    previous_address: Option<Words>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    deposed: Option<String>,
+    deposed: Option<Words>,
     pub(crate) allowed: bool,
-    message: Box<str>,
-    remedy: Cow<'static, str>,
-    pub(crate) forced_by: Vec<String>,
-    pub(crate) inferred: bool,
-    pub(crate) chains: Vec<Chain>,
+    message: Words,
+    remedy: Words,
+    #[serde(serialize_with = "as_slice")]
+    forced_by: Arc<[String]>,
+    inferred: bool,
+    chains: Box<[Chain]>,
+}
+
+fn as_slice<S: Serializer>(paths: &Arc<[String]>, serializer: S) -> Result<S::Ok, S::Error> {
+    paths[..].serialize(serializer)
 }
 
 impl Finding {
@@ -32,8 +37,9 @@ impl Finding {
         rule: Rule,
         change: &Change<'_>,
         secrets: &Secrets<'_>,
-        message: impl Into<Box<str>>,
-        remedy: impl Into<Cow<'static, str>>,
+        message: Words,
+        remedy: Words,
+        forced_by: Arc<[String]>,
     ) -> Self {
         Self {
             rule,
@@ -43,13 +49,26 @@ impl Finding {
                 .previous_address
                 .as_ref()
                 .map(|old| secrets.address(old)),
-            deposed: change.deposed.as_deref().map(str::to_owned),
+            deposed: change.deposed.as_deref().map(|key| Words::from(&**key)),
             allowed: false,
-            message: message.into(),
-            remedy: remedy.into(),
-            forced_by: Vec::new(),
+            message,
+            remedy,
+            forced_by,
             inferred: false,
-            chains: Vec::new(),
+            chains: Box::default(),
+        }
+    }
+
+    pub(crate) fn with_chains(self, chains: Box<[Chain]>, inferred: bool) -> Self {
+        // One copy of the address serves the finding and its chain.
+        let address = chains
+            .first()
+            .map_or(self.address, |chain| chain.replacement.address.clone());
+        Self {
+            address,
+            inferred,
+            chains,
+            ..self
         }
     }
 

@@ -8,12 +8,12 @@ use serde_json::error::Category;
 use crate::{
     Error, ErrorKind,
     json::{Json, Raw},
+    nesting::{MAX_DEPTH, Nesting},
     plan::Plan,
 };
 
 const MAX_BYTES: u64 = 1 << 30;
-/// The most that serde_json reads. It does not count levels in the parts that it skips, so we do.
-const MAX_DEPTH: usize = 127;
+
 const CHUNK: u64 = 1 << 18;
 
 pub(crate) fn check_size(bytes: u64) -> Result<(), Error> {
@@ -45,7 +45,10 @@ pub(crate) fn read(input: impl Read) -> Result<String, Error> {
             begun = true;
             check_start(chunk)?;
         }
-        nesting.feed(&bytes[start..])?;
+        if !nesting.feed(&bytes[start..]) {
+            let cause = format!("the input is nested more than {MAX_DEPTH} levels deep");
+            return Err(Error::new(ErrorKind::TooDeep, cause));
+        }
     }
     check_size(MAX_BYTES + 1 - input.limit())?;
     if !begun {
@@ -85,40 +88,6 @@ fn check_start(start: &[u8]) -> Result<(), Error> {
         ),
     };
     Err(Error::new(kind, cause))
-}
-
-#[derive(Default)]
-struct Nesting {
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
-}
-
-impl Nesting {
-    fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        let mut bytes = bytes.iter();
-        loop {
-            if self.escaped {
-                self.escaped = bytes.next().is_none();
-            }
-            let next = if self.in_string {
-                bytes.find(|byte| matches!(byte, b'"' | b'\\'))
-            } else {
-                bytes.find(|byte| matches!(byte, b'"' | b'{' | b'[' | b'}' | b']'))
-            };
-            match next {
-                None => return Ok(()),
-                Some(b'"') => self.in_string = !self.in_string,
-                Some(b'\\') => self.escaped = true,
-                Some(b'}' | b']') => self.depth = self.depth.saturating_sub(1),
-                Some(_) if self.depth < MAX_DEPTH => self.depth += 1,
-                Some(_) => {
-                    let cause = format!("the input is nested more than {MAX_DEPTH} levels deep");
-                    return Err(Error::new(ErrorKind::TooDeep, cause));
-                }
-            }
-        }
-    }
 }
 
 pub(crate) fn parse(text: &str) -> Result<Plan<'_>, Error> {

@@ -26,7 +26,7 @@ impl<'a> Raw<'a> {
 
     /// A quick test that spares parsing a mask in which nothing is marked.
     pub(crate) fn may_mark(self) -> bool {
-        self.0.contains("true")
+        self.0.len() >= 4 && self.0.contains("true")
     }
 }
 
@@ -97,7 +97,7 @@ pub(crate) struct Json<'a> {
 }
 
 /// An object's fields sorted by key, or an array's items with empty keys.
-type Members<'a> = Box<[(Text<'a>, Json<'a>)]>;
+type Members<'a> = Vec<(Text<'a>, Json<'a>)>;
 
 impl<'a> Json<'a> {
     pub(crate) fn new(raw: Raw<'a>) -> Self {
@@ -141,6 +141,13 @@ impl<'a> Json<'a> {
 
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         let fields = self.members_if(self.is_object());
+        if fields.len() <= 8 {
+            // Most keys differ in length, which is cheaper to see than their order.
+            return fields
+                .iter()
+                .find(|(name, _)| **name == *key)
+                .map(|(_, value)| value);
+        }
         let found = fields.binary_search_by(|(name, _)| (**name).cmp(key));
         found.ok().map(|position| &fields[position].1)
     }
@@ -180,7 +187,7 @@ impl<'a> Json<'a> {
     }
 
     fn members_if(&self, wanted: bool) -> &[(Text<'a>, Self)] {
-        if !wanted {
+        if !wanted || self.raw.0.len() == 2 {
             return &[];
         }
         self.members.get_or_init(|| {
@@ -211,7 +218,7 @@ impl<'de> Visitor<'de> for MembersVisitor {
             fields.push(field);
         }
         fields.sort_by(|left, right| left.0.cmp(&right.0));
-        Ok(fields.into())
+        Ok(fields)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
@@ -219,6 +226,6 @@ impl<'de> Visitor<'de> for MembersVisitor {
         while let Some(item) = seq.next_element()? {
             items.push((Text::default(), item));
         }
-        Ok(items.into())
+        Ok(items)
     }
 }

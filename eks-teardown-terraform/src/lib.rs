@@ -9,6 +9,7 @@ mod error;
 mod finding;
 mod input;
 mod json;
+mod nesting;
 mod plan;
 mod report;
 mod rule;
@@ -16,6 +17,7 @@ mod rules;
 mod secrets;
 mod state;
 mod trace;
+mod words;
 
 pub use chain::{Chain, Step, StepKind};
 pub use checker::Checker;

@@ -95,9 +95,11 @@ pub(crate) struct Diff<'a> {
 #[serde(try_from = "Entry<'a>", bound(deserialize = "'de: 'a"))]
 pub(crate) struct Change<'a> {
     pub(crate) address: Text<'a>,
-    pub(crate) previous_address: Option<Text<'a>>,
+    pub(crate) previous_address: Option<Box<Text<'a>>>,
     /// Set on an old object that an interrupted create-before-destroy left behind.
-    pub(crate) deposed: Option<Text<'a>>,
+    pub(crate) deposed: Option<Box<Text<'a>>>,
+    /// Where the module path ends in the address.
+    path_length: u32,
     pub(crate) action: Action,
     pub(crate) reason: Reason,
     pub(crate) diff: Diff<'a>,
@@ -117,10 +119,21 @@ impl<'a> TryFrom<Entry<'a>> for Change<'a> {
     type Error = &'static str;
 
     fn try_from(entry: Entry<'a>) -> Result<Self, Self::Error> {
+        let diff = &entry.change;
+        // These are parsed later and leniently, when a wrong type would read as "nothing there".
+        let fits = |raw: Raw<'_>, starts: &[char]| raw.is_null() || raw.text().starts_with(starts);
+        if !(fits(diff.before, &['{'])
+            && fits(diff.after, &['{'])
+            && fits(diff.after_unknown, &['{', 't', 'f'])
+            && fits(diff.replace_paths, &['[']))
+        {
+            return Err("a value of the wrong type");
+        }
         Ok(Self {
+            path_length: address::split_path(&entry.address).0.len() as u32,
             address: entry.address,
-            previous_address: entry.previous_address,
-            deposed: entry.deposed.filter(|key| !key.is_empty()),
+            previous_address: entry.previous_address.map(Box::new),
+            deposed: entry.deposed.filter(|key| !key.is_empty()).map(Box::new),
             action: entry.change.actions.ok_or("missing field `actions`")?,
             reason: entry.action_reason.unwrap_or(Reason::Other),
             diff: entry.change,
@@ -129,14 +142,18 @@ impl<'a> TryFrom<Entry<'a>> for Change<'a> {
 }
 
 impl<'a> Change<'a> {
+    /// The address's module path, with its trailing dot, and the rest.
+    pub(crate) fn split_address(&self) -> (&str, &str) {
+        self.address.split_at(self.path_length as usize)
+    }
+
     pub(crate) fn resource(&self) -> Resource<'_> {
-        Resource::parse(address::split_path(&self.address).1)
+        Resource::parse(self.split_address().1)
     }
 
     /// The resource type, unless this is a data source.
     pub(crate) fn managed_kind(&self) -> Option<&str> {
-        let resource = self.resource();
-        (!resource.block.starts_with("data.")).then_some(resource.kind)
+        Some(address::split(self.split_address().1).0.name).filter(|kind| *kind != "data")
     }
 
     pub(crate) fn values(&self) -> Values<'a> {

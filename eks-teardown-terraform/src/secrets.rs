@@ -10,6 +10,7 @@ use crate::{
     config::Module,
     json::{Json, Raw},
     plan::{Diff, Plan},
+    words::Words,
 };
 
 const HIDDEN: &str = "(sensitive)";
@@ -42,7 +43,11 @@ impl<'a> Secrets<'a> {
             .chain(plan.output_changes.values());
         for diff in diffs {
             secrets.add_masked(diff.before, diff.before_sensitive);
-            secrets.add_masked(diff.after, diff.after_sensitive);
+            let texts = |value: Raw<'a>, mask: Raw<'a>| (value.text(), mask.text());
+            if texts(diff.after, diff.after_sensitive) != texts(diff.before, diff.before_sensitive)
+            {
+                secrets.add_masked(diff.after, diff.after_sensitive);
+            }
         }
         for values in plan.planned_values.iter().chain([&plan.prior_state.values]) {
             for resource in values.resources() {
@@ -125,7 +130,8 @@ impl<'a> Secrets<'a> {
     }
 
     fn index(&mut self) {
-        self.long.sort_unstable();
+        // Each section of a plan adds its secrets in much the same order, which this sort exploits.
+        self.long.sort();
         self.long.dedup_by(|later, kept| later.starts_with(&**kept));
         self.short.sort_unstable();
         self.short.dedup();
@@ -164,7 +170,7 @@ impl<'a> Secrets<'a> {
             .split(|letter: char| !letter.is_alphanumeric())
             .chain([key]);
         self.holds_long(key)
-            || words.any(|word| self.is_short(word.as_bytes()))
+            || (!self.short.is_empty() && words.any(|word| self.is_short(word.as_bytes())))
             || self
                 .keys
                 .binary_search_by(|secret| (**secret).cmp(key))
@@ -185,18 +191,24 @@ impl<'a> Secrets<'a> {
     }
 
     /// An address, with a placeholder for each `for_each` key that contains a secret.
-    pub(crate) fn address(&self, address: &str) -> String {
-        let mut shown = String::with_capacity(address.len());
-        let mut rest = address;
-        while let Some((before, inside)) = rest.split_once('[') {
+    pub(crate) fn address(&self, address: &str) -> Words {
+        let mut shown = String::new();
+        let (mut copied, mut rest) = (0, address);
+        while let Some((_, inside)) = rest.split_once('[') {
             let (key, after) = address::split_key(inside);
-            let position = key.bytes().all(|byte| byte.is_ascii_digit());
-            let hidden =
-                !position && (self.hides_key(&address::unquote(key)) || self.holds_long(key));
-            shown.extend([before, "[", if hidden { HIDDEN } else { key }, "]"]);
+            let is_position = key.bytes().all(|byte| byte.is_ascii_digit());
+            if !is_position && (self.hides_key(&address::unquote(key)) || self.holds_long(key)) {
+                let start = address.len() - inside.len();
+                shown.extend([&address[copied..start], HIDDEN]);
+                copied = start + key.len();
+            }
             rest = after;
         }
-        shown + rest
+        if copied == 0 {
+            address.into()
+        } else {
+            (shown + &address[copied..]).into()
+        }
     }
 
     /// The paths that force a replacement. Each stops where the value becomes sensitive, since the

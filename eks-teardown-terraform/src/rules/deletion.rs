@@ -170,5 +170,5 @@ fn cut_off<'a>(
         "Run `eks-teardown prepare {name}` first, and delete or forget the Kubernetes and Helm \
          resources in an apply of their own before the cluster's."
     );
-    context.finding(Rule::KubernetesCutOff, change, message.to_owned(), remedy)
+    context.finding(Rule::KubernetesCutOff, change, message, remedy)
 }

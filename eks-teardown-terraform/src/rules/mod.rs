@@ -6,13 +6,19 @@ mod deletion;
 mod replacement;
 mod unknown;
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    fmt::Display,
+    sync::Arc,
+};
 
 use crate::{
     Finding, Rule,
     plan::{Action, Change, Plan},
     secrets::Secrets,
     trace::{Explainer, Trace},
+    words::Recent,
 };
 
 const CLUSTER: &str = "aws_eks_cluster";
@@ -48,7 +54,12 @@ pub(crate) fn run<'a>(plan: &'a Plan<'a>) -> Vec<Finding> {
     findings
 }
 
+/// The texts of `replace_paths` and the two masks, and the paths as they are shown.
+type Paths<'a> = ([&'a str; 3], Arc<[String]>);
+
 struct Context<'a> {
+    recent: Recent,
+    last_paths: RefCell<Paths<'a>>,
     plan: &'a Plan<'a>,
     /// Gathered only if there is something to report.
     secrets: OnceCell<Secrets<'a>>,
@@ -66,6 +77,8 @@ impl<'a> Context<'a> {
         }
         Self {
             plan,
+            recent: Recent::default(),
+            last_paths: RefCell::default(),
             secrets: OnceCell::new(),
             deposed,
         }
@@ -79,19 +92,34 @@ impl<'a> Context<'a> {
         &self,
         rule: Rule,
         change: &Change<'a>,
-        message: String,
-        remedy: impl Into<std::borrow::Cow<'static, str>>,
+        message: impl Display,
+        remedy: impl Display,
     ) -> Finding {
-        let mut finding = Finding::new(rule, change, self.secrets(), message, remedy);
-        finding.forced_by = self.forced_by(change);
-        finding
+        let (message, remedy) = (self.recent.share(message), self.recent.share(remedy));
+        Finding::new(
+            rule,
+            change,
+            self.secrets(),
+            message,
+            remedy,
+            self.forced_by(change),
+        )
     }
 
-    fn forced_by(&self, change: &Change<'a>) -> Vec<String> {
-        let mut paths = self.secrets().forcing_paths(&change.diff);
-        paths.retain(|path| !path.is_empty());
-        paths.dedup();
-        paths
+    /// One text for each path of `replace_paths`.
+    fn forced_by(&self, change: &Change<'a>) -> Arc<[String]> {
+        let diff = &change.diff;
+        let texts = [
+            diff.replace_paths,
+            diff.before_sensitive,
+            diff.after_sensitive,
+        ]
+        .map(|it| it.text());
+        let mut last = self.last_paths.borrow_mut();
+        if last.0 != texts {
+            *last = (texts, self.secrets().forcing_paths(diff).into());
+        }
+        last.1.clone()
     }
 
     /// A cluster's name as an argument that is safe to paste into a shell.
@@ -108,15 +136,16 @@ impl<'a> Context<'a> {
 }
 
 /// "`a`", "`a` and `b`" or "`a`, `b` and `c`".
-fn listed(names: &[impl AsRef<str>]) -> String {
-    let mut text = String::new();
-    for (position, name) in names.iter().enumerate() {
-        let joint = match position {
-            0 => "",
-            _ if position + 1 == names.len() => " and ",
-            _ => ", ",
-        };
-        text.extend([joint, "`", name.as_ref(), "`"]);
-    }
-    text
+fn listed(names: &[impl AsRef<str>]) -> impl Display {
+    std::fmt::from_fn(move |f| {
+        for (position, name) in names.iter().enumerate() {
+            let joint = match position {
+                0 => "",
+                _ if position + 1 == names.len() => " and ",
+                _ => ", ",
+            };
+            write!(f, "{joint}`{}`", name.as_ref())?;
+        }
+        Ok(())
+    })
 }

@@ -1,5 +1,7 @@
 //! `replaced-by-unknown`.
 
+use std::fmt;
+
 use super::{Context, listed};
 use crate::{Chain, Finding, Rule, StepKind, trace::Explainer};
 
@@ -9,52 +11,79 @@ pub(super) fn finding<'a>(
     id: usize,
 ) -> Finding {
     let change = &context.plan.changes()[id];
-    let (chains, inferred) = explainer.chains(id, &context.secrets().forcing_paths(&change.diff));
+    let (chains, inferred) = explainer.chains(id, &context.forced_by(change));
     let mut attributes: Vec<_> = chains.iter().map(Chain::attribute).collect();
     attributes.dedup();
-    let message = format!(
-        "It is replaced because {} {} unknown, {}only because a data source's read was put off. \
-         The value may not change at all.",
+    let (list, verb) = (
         listed(&attributes),
         if attributes.len() == 1 { "is" } else { "are" },
-        if inferred { "probably " } else { "" },
     );
-    let mut remedies: Vec<_> = chains.iter().map(remedy).collect();
-    remedies.sort();
-    remedies.dedup();
-    let mut finding = context.finding(Rule::ReplacedByUnknown, change, message, remedies.join(" "));
-    finding.chains = chains;
-    finding.inferred = inferred;
-    finding
+    let hedge = if inferred { "probably " } else { "" };
+    let message = format_args!(
+        "It is replaced because {list} {verb} unknown, {hedge}only because a data source's read was put off. \
+         The value may not change at all."
+    );
+    let mut cures: Vec<_> = chains.iter().map(Cure::of).collect();
+    cures.sort();
+    cures.dedup();
+    let remedy = fmt::from_fn(|f| {
+        let mut cures = cures.iter().enumerate();
+        cures.try_for_each(|(position, cure)| {
+            write!(f, "{}{cure}", if position == 0 { "" } else { " " })
+        })
+    });
+    let finding = context.finding(Rule::ReplacedByUnknown, change, message, remedy);
+    drop(list);
+    finding.with_chains(chains, inferred)
 }
 
-/// Aims at the first read, since the later ones are put off because of it.
-fn remedy(chain: &Chain) -> String {
-    let (mut cause, mut module, mut read) = (None, None, None);
-    for step in chain.steps() {
-        match step.kind() {
-            StepKind::Change => cause = Some(step.address()),
-            StepKind::DependsOn => module = Some(step.address()),
-            StepKind::DeferredRead => {
-                read = Some(step.address());
-                break;
+/// The first read of a chain, which puts the later ones off, and what puts it off in turn.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Cure<'c> {
+    read: Option<&'c str>,
+    module: Option<&'c str>,
+    cause: Option<&'c str>,
+}
+
+impl<'c> Cure<'c> {
+    fn of(chain: &'c Chain) -> Self {
+        let mut cure = Self::default();
+        for step in chain.steps() {
+            match step.kind() {
+                StepKind::Change => cure.cause = Some(step.address()),
+                StepKind::DependsOn => cure.module = Some(step.address()),
+                StepKind::DeferredRead => {
+                    return Self {
+                        read: Some(step.address()),
+                        ..cure
+                    };
+                }
+                _ => {}
             }
-            _ => {}
         }
+        cure
     }
-    let read = read.unwrap_or("the data source");
-    match (module, cause) {
-        (Some(module), _) => format!(
-            "Remove `depends_on` from {module} and pass it a direct reference to what it needs, or \
-             read {read} outside the module and pass the value in."
-        ),
-        (None, Some(cause)) => format!(
-            "Use a direct reference to {cause} instead of {read}, or stop the data source from \
-             depending on it."
-        ),
-        (None, None) => format!(
-            "Use a direct reference to the resource instead of {read}, or remove what puts its \
-             read off."
-        ),
+}
+
+impl fmt::Display for Cure<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let read = self.read.unwrap_or("the data source");
+        match (self.module, self.cause) {
+            (Some(module), _) => write!(
+                f,
+                "Remove `depends_on` from {module} and pass it a direct reference to what it needs, \
+                 or read {read} outside the module and pass the value in."
+            ),
+            (None, Some(cause)) => write!(
+                f,
+                "Use a direct reference to {cause} instead of {read}, or stop the data source \
+                 from depending on it."
+            ),
+            (None, None) => write!(
+                f,
+                "Use a direct reference to the resource instead of {read}, or remove what puts \
+                 its read off."
+            ),
+        }
     }
 }

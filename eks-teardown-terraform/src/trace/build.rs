@@ -219,7 +219,9 @@ impl<'a> Graph<'a> {
         let change = &self.index.changes[id];
         let kind = change.resource().kind;
         let (scope, block) = self.scope_of(id);
-        self.feed(Node::Enclosing(scope.module), id, Flow::Order);
+        if self.index.modules[scope.module].parent.is_some() {
+            self.feed(Node::Enclosing(scope.module), id, Flow::Order);
+        }
         // A data source that looks up a new resource gives that resource's values, however it is
         // told which one.
         let name = if created.is_empty() {

@@ -14,6 +14,7 @@ use crate::{
     diff::Delta,
     plan::{Action, Reason},
     secrets::Secrets,
+    words::{Recent, Words},
 };
 
 /// In a chain of n replacements each has a chain of its own, so that all of them in full would
@@ -22,12 +23,21 @@ const FEW: usize = 1000;
 const TAIL_OF_FEW: usize = 250;
 const TAIL_OF_MANY: usize = 7;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Piece {
+    Node(NodeId),
+    Omitted(u32),
+}
+
 pub(crate) struct Explainer<'e, 'a> {
     trace: &'e Trace<'a>,
     secrets: &'e Secrets<'a>,
     judge: Judge<'e, 'a>,
     steps: Vec<Option<Arc<Step>>>,
     tail: usize,
+    recent: Recent,
+    /// The steps last given, for the other instances of the same block.
+    last: (Vec<Piece>, Arc<[Arc<Step>]>),
 }
 
 impl<'e, 'a> Explainer<'e, 'a> {
@@ -42,6 +52,8 @@ impl<'e, 'a> Explainer<'e, 'a> {
             trace,
             secrets,
             judge: trace.records.judge(&trace.graph, &trace.verdicts),
+            recent: Recent::default(),
+            last: Default::default(),
             steps: vec![None; trace.graph.nodes.len()],
             tail: if chains <= FEW {
                 TAIL_OF_FEW
@@ -52,18 +64,22 @@ impl<'e, 'a> Explainer<'e, 'a> {
     }
 
     /// A chain for each forcing path, given their names, and whether any rests on a guess.
-    pub(crate) fn chains(&mut self, change: ChangeId, paths: &[String]) -> (Vec<Chain>, bool) {
+    pub(crate) fn chains(&mut self, change: ChangeId, paths: &[String]) -> (Box<[Chain]>, bool) {
         let verdicts = &self.trace.verdicts;
         let forcing = self.trace.forcing(change).unwrap_or_default();
         let chains = forcing.iter().map(|forcing| {
-            let attribute = paths[forcing.path].clone();
-            let detail = format!("is replaced: `{attribute}` is unknown");
+            let path = &paths[forcing.path];
+            let detail = self
+                .recent
+                .share(format_args!("is replaced: `{path}` is unknown"));
             let address = self
                 .secrets
                 .address(&self.trace.graph.index.changes[change].address);
-            let last = Step::new(StepKind::Replacement, address, detail);
-            let steps = self.steps_to(change, verdicts.deferred[forcing.value], last);
-            Chain { attribute, steps }
+            Chain {
+                attribute: self.recent.share(path),
+                causes: self.causes(change, verdicts.deferred[forcing.value]),
+                replacement: Step::new(StepKind::Replacement, address, detail),
+            }
         });
         let inferred = forcing
             .iter()
@@ -71,45 +87,48 @@ impl<'e, 'a> Explainer<'e, 'a> {
         (chains.collect(), inferred)
     }
 
-    fn steps_to(
-        &mut self,
-        change: ChangeId,
-        mut next: Option<LinkId>,
-        last: Step,
-    ) -> Vec<Arc<Step>> {
+    fn causes(&mut self, change: ChangeId, mut next: Option<LinkId>) -> Arc<[Arc<Step>]> {
         let verdicts = &self.trace.verdicts;
-        let mut steps = vec![Arc::new(last)];
+        let mut pieces = Vec::with_capacity(16);
         while let Some(id) = next {
             let link = verdicts.link(id);
-            if steps.len() >= self.tail && link.length > HEAD + 1 {
-                let detail = format!("({} more steps)", link.length - HEAD);
-                steps.push(Arc::new(Step::new(
-                    StepKind::Omitted,
-                    String::new(),
-                    detail,
-                )));
+            if pieces.len() + 1 >= self.tail && link.length > HEAD + 1 {
+                pieces.push(Piece::Omitted(link.length - HEAD));
                 next = Some(link.head);
                 continue;
             }
-            steps.push(self.step(link.node));
+            pieces.push(Piece::Node(link.node()));
             next = link.previous;
             if let (Node::Unexported(module, _), Some(_)) =
-                (self.trace.graph.nodes[link.node], link.guessed_in)
+                (self.trace.graph.nodes[link.node()], link.guessed_in)
             {
                 next = self.judge.likely_read(change, module).or(next);
             }
         }
-        steps.reverse();
-        steps.shrink_to_fit();
-        steps
+        if self.last.0 != pieces {
+            let steps = pieces.iter().rev().map(|&piece| self.step(piece)).collect();
+            self.last = (pieces, steps);
+        }
+        self.last.1.clone()
     }
 
-    fn step(&mut self, node: NodeId) -> Arc<Step> {
+    fn step(&mut self, piece: Piece) -> Arc<Step> {
+        let node = match piece {
+            Piece::Node(node) => node,
+            Piece::Omitted(count) => {
+                let detail = self.recent.share(format_args!("({count} more steps)"));
+                return Arc::new(Step::new(StepKind::Omitted, self.recent.share(""), detail));
+            }
+        };
         if let Some(step) = &self.steps[node] {
             return step.clone();
         }
         let step = Arc::new(self.describe(node));
         self.steps[node].insert(step).clone()
+    }
+
+    fn worded(&self, kind: StepKind, address: Words, detail: impl std::fmt::Display) -> Step {
+        Step::new(kind, address, self.recent.share(detail))
     }
 
     fn describe(&self, node: NodeId) -> Step {
@@ -120,12 +139,12 @@ impl<'e, 'a> Explainer<'e, 'a> {
                 .address(&format!("{prefix}{lead}{}", index.name(name)))
         };
         match self.trace.graph.nodes[node] {
-            Node::Input(module, name) => Step::new(
+            Node::Input(module, name) => self.worded(
                 StepKind::Input,
                 within(module, "var.", name),
                 "passes it into the module",
             ),
-            Node::Output(module, name) => Step::new(
+            Node::Output(module, name) => self.worded(
                 StepKind::Output,
                 within(module, "", name),
                 "passes it out of the module",
@@ -134,7 +153,7 @@ impl<'e, 'a> Explainer<'e, 'a> {
                 let address = self
                     .secrets
                     .address(index.modules[module].prefix.trim_end_matches('.'));
-                Step::new(StepKind::DependsOn, address, "has it in `depends_on`")
+                self.worded(StepKind::DependsOn, address, "has it in `depends_on`")
             }
             Node::Unexported(module, name) => {
                 let detail = if index.name(name).starts_with("local.") {
@@ -142,12 +161,12 @@ impl<'e, 'a> Explainer<'e, 'a> {
                 } else {
                     "probably uses it in an expression that the plan does not export, such as a `dynamic` block"
                 };
-                Step::new(StepKind::Unexported, within(module, "", name), detail)
+                self.worded(StepKind::Unexported, within(module, "", name), detail)
             }
             Node::Attribute(change, name) => {
                 let address = self.secrets.address(&index.changes[change].address);
                 let detail = format!("passes it on in `{}`", index.name(name));
-                Step::new(StepKind::Change, address, detail)
+                self.worded(StepKind::Change, address, detail)
             }
             // No other node is made a link of.
             _ => self.describe_change(node),
@@ -164,7 +183,7 @@ impl<'e, 'a> Explainer<'e, 'a> {
                 } else {
                     "is not read until apply, because a dependency has a change pending"
                 };
-                return Step::new(StepKind::DeferredRead, address, detail);
+                return self.worded(StepKind::DeferredRead, address, detail);
             }
             Action::Update => {
                 let values = change.values();
@@ -177,13 +196,13 @@ impl<'e, 'a> Explainer<'e, 'a> {
                 let names: Vec<_> = names.take(8).map(|(name, _)| format!("`{name}`")).collect();
                 let colon = if names.is_empty() { "" } else { ": " };
                 let detail = format!("is updated in place{colon}{}", names.join(", "));
-                return Step::new(StepKind::Change, address, detail);
+                return self.worded(StepKind::Change, address, detail);
             }
             Action::Create => "is created",
             Action::Delete => "is deleted",
             action if action.replaces() => "is replaced",
             _ => "has a change pending",
         };
-        Step::new(StepKind::Change, address, detail)
+        self.worded(StepKind::Change, address, detail)
     }
 }

@@ -30,13 +30,19 @@ pub(super) type LinkId = u32;
 /// One step of a chain. Chains share their beginnings.
 #[derive(Clone, Copy)]
 pub(super) struct Link {
-    pub(super) node: NodeId,
+    node: u32,
     pub(super) previous: Option<LinkId>,
     pub(super) length: u32,
     /// The link at which the chain is [`HEAD`] long, or this one if it is shorter.
     pub(super) head: LinkId,
     /// The module of the last local that the unknown value is guessed to have crossed.
     pub(super) guessed_in: Option<u32>,
+}
+
+impl Link {
+    pub(super) fn node(self) -> NodeId {
+        self.node as usize
+    }
 }
 
 pub(super) struct Verdicts {
@@ -228,7 +234,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let mut guessed_in = before.and_then(|link| link.guessed_in);
         match self.graph.nodes[node] {
             Node::Unexported(module, _) if self.carries_values => guessed_in = Some(module as u32),
-            Node::Attribute(change, _) if before.is_some_and(|link| link.node == change) => {
+            Node::Attribute(change, _) if before.is_some_and(|link| link.node() == change) => {
                 return previous;
             }
             Node::Change(_)
@@ -245,7 +251,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             .filter(|_| length > HEAD)
             .map_or(id, |link| link.head);
         self.links.push(Link {
-            node,
+            node: node as u32,
             previous,
             length,
             head,

@@ -179,7 +179,7 @@ impl<'a> Graph<'a> {
 
     /// Ends the building, and readies [`Self::consumers`].
     pub(super) fn seal(&mut self) {
-        self.ids = HashMap::new();
+        (self.ids, self.pending) = Default::default();
         self.real.sort_unstable();
         self.suspects.sort_unstable_by_key(|(change, _)| *change);
         self.edges.sort_by_key(|edge| edge.from);
@@ -190,6 +190,11 @@ impl<'a> Graph<'a> {
         for node in 0..self.nodes.len() {
             self.offsets[node + 1] += self.offsets[node];
         }
+    }
+
+    /// Frees what only the searches need, before the findings take their room.
+    pub(super) fn drop_edges(&mut self) {
+        (self.edges, self.offsets, self.real) = Default::default();
     }
 
     pub(super) fn consumers(&self, node: NodeId) -> impl Iterator<Item = (NodeId, Flow)> {

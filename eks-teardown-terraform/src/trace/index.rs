@@ -34,8 +34,11 @@ pub(super) struct Index<'a> {
     pub(super) modules: Vec<Module<'a>>,
     /// Each change's module and key.
     pub(super) places: Vec<(ModuleId, Option<Symbol>)>,
-    /// Sorted by key. Deposed objects are left out, as nothing can refer to them.
-    blocks: HashMap<(ModuleId, Symbol), Vec<ChangeId>>,
+    /// The changes by block and key. Deposed objects are left out, as nothing can refer to them.
+    by_block: Vec<ChangeId>,
+    /// Each block's number, and where each number's changes start in `by_block`.
+    blocks: HashMap<(ModuleId, &'a str), u32>,
+    starts: Vec<u32>,
     calls: HashMap<(ModuleId, Symbol), Vec<ModuleId>>,
     instances: HashMap<(ModuleId, Symbol, Option<Symbol>), ModuleId>,
     symbols: HashMap<Rc<str>, Symbol>,
@@ -57,15 +60,18 @@ impl<'a> Index<'a> {
             changes: plan.changes(),
             modules: vec![root],
             places: Vec::with_capacity(plan.changes().len()),
-            blocks: HashMap::new(),
+            by_block: Vec::new(),
+            blocks: HashMap::with_capacity(plan.changes().len()),
+            starts: Vec::new(),
             calls: HashMap::new(),
             instances: HashMap::new(),
             symbols: HashMap::new(),
             names: Vec::new(),
         };
         let mut last = ("", ROOT);
+        let mut sorted = Vec::with_capacity(plan.changes().len());
         for (id, change) in plan.changes().iter().enumerate() {
-            let (path, rest) = address::split_path(&change.address);
+            let (path, rest) = change.split_address();
             if path != last.0 {
                 last = (path, index.module_at(path));
             }
@@ -76,12 +82,17 @@ impl<'a> Index<'a> {
                 index.modules[module].changes.push(id);
             }
             if change.deposed.is_none() {
-                let block = index.symbol(resource.block);
-                index.blocks.entry((module, block)).or_default().push(id);
+                let next = index.blocks.len() as u32;
+                let block = *index.blocks.entry((module, resource.block)).or_insert(next);
+                sorted.push((block, key.map(|key| key.0), id));
             }
         }
-        for ids in index.blocks.values_mut() {
-            ids.sort_by_key(|&id| index.places[id].1.map(|key| key.0));
+        sorted.sort();
+        index.blocks.shrink_to_fit();
+        index.starts.push(0);
+        for block in sorted.chunk_by(|left, right| left.0 == right.0) {
+            index.by_block.extend(block.iter().map(|&(_, _, id)| id));
+            index.starts.push(index.by_block.len() as u32);
         }
         index
     }
@@ -154,11 +165,11 @@ impl<'a> Index<'a> {
     }
 
     pub(super) fn block_instances(&self, module: ModuleId, block: &str) -> &[ChangeId] {
-        let found = self
-            .symbols
-            .get(block)
-            .and_then(|&block| self.blocks.get(&(module, block)));
-        found.map_or(&[], |ids| ids)
+        let blocks: &HashMap<(ModuleId, &str), u32> = &self.blocks;
+        blocks.get(&(module, block)).map_or(&[], |&number| {
+            let number = number as usize;
+            &self.by_block[self.starts[number] as usize..self.starts[number + 1] as usize]
+        })
     }
 
     pub(super) fn with_key(&self, instances: &[ChangeId], key: Symbol) -> Option<ChangeId> {

@@ -72,6 +72,7 @@ impl<'a> Trace<'a> {
                 trace.from_new.insert(*question);
             }
         }
+        trace.graph.drop_edges();
         Some(trace)
     }
 

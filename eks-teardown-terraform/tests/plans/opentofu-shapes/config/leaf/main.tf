@@ -1,0 +1,5 @@
+variable "stage" {}
+
+resource "terraform_data" "harmless" {
+  input = var.stage
+}
