@@ -1,0 +1,165 @@
+//! Reads and writes of single node groups, each write behind a check of whose the name is.
+
+use eks_teardown_core::{Error, ErrorKind, NodeGroup, OrAbsent, Page, Result, Status, Tags};
+use eks_teardown_naming::{BASE_TAG, NodeGroupSpec, REPLACES_TAG, ScalingConfig};
+
+use super::{Run, cordon, refused};
+
+pub(super) fn size(spec: &NodeGroupSpec) -> u32 {
+    spec.scaling_config()
+        .and_then(ScalingConfig::desired_size)
+        .unwrap_or(0)
+}
+
+pub(super) fn has_failed(group: &NodeGroup) -> bool {
+    matches!(group.status(), Status::CreateFailed | Status::DeleteFailed)
+}
+
+pub(super) fn is_doomed(group: &NodeGroup) -> bool {
+    matches!(group.status(), Status::Deleting | Status::DeleteFailed)
+}
+
+pub(super) fn failure(group: &NodeGroup) -> Error {
+    let message = format!("node group {} is {}", group.name(), group.status());
+    Error::new(ErrorKind::Failed, message).with_health_issues(group.health_issues().iter().cloned())
+}
+
+/// A live group's settings, for comparing and for inheriting.
+pub(super) fn live_spec(group: &NodeGroup) -> NodeGroupSpec {
+    without_state(&group.spec().clone().with_tags(group.tags().iter()))
+}
+
+/// A spec without the tags that hold a rollout's state. One that was copied from a live group has
+/// them, and they would be false of any other.
+pub(super) fn without_state(spec: &NodeGroupSpec) -> NodeGroupSpec {
+    let is_state = |key: &str| key == BASE_TAG || key == REPLACES_TAG || cordon::is_record(key);
+    match spec.tags() {
+        Some(tags) => spec
+            .clone()
+            .with_tags(tags.iter().filter(|(key, _)| !is_state(key))),
+        None => spec.clone(),
+    }
+}
+
+pub(super) fn may_delete(group: &NodeGroup) -> Result<()> {
+    if !group.tags().contains(Tags::KEEP) {
+        return Ok(());
+    }
+    let message = format!(
+        "node group {} would be deleted, but is tagged {}",
+        group.name(),
+        Tags::KEEP
+    );
+    Err(refused(message, "Remove the tag if the group may go"))
+}
+
+impl Run<'_> {
+    /// Every group of the cluster. If one cannot be read, nor can the whole: it may be ours.
+    pub(super) async fn groups(&self) -> Result<Vec<NodeGroup>> {
+        let (eks, cluster) = (self.session.eks, self.session.name.as_str());
+        let names =
+            Page::all(|token| async move { eks.list_node_groups(cluster, token.as_deref()).await })
+                .await?;
+        let mut groups = Vec::new();
+        for name in &names {
+            groups.extend(eks.describe_node_group(cluster, name).await.or_absent()?);
+        }
+        self.session.same_cluster().await?;
+        Ok(groups)
+    }
+
+    /// The same group as it is now, or `None` if it is gone.
+    pub(super) async fn reread(&self, group: &NodeGroup) -> Result<Option<NodeGroup>> {
+        let session = &self.session;
+        session.same_cluster().await?;
+        let read = session
+            .eks
+            .describe_node_group(session.name.as_str(), group.name());
+        match read.await.or_absent()? {
+            Some(now) if (now.arn(), now.created_at()) != (group.arn(), group.created_at()) => {
+                let message = format!(
+                    "the name {} now belongs to another node group",
+                    group.name()
+                );
+                Err(Error::new(ErrorKind::AlreadyExists, message)
+                    .with_advice("Find out who else changes this cluster's node groups"))
+            }
+            now => Ok(now),
+        }
+    }
+
+    /// As [`Self::reread`], for a group that has to be there.
+    pub(super) async fn require(&self, group: &NodeGroup) -> Result<NodeGroup> {
+        self.reread(group).await?.ok_or_else(|| {
+            let message = format!("node group {} was deleted meanwhile", group.name());
+            Error::new(ErrorKind::Failed, message).with_advice("Run again")
+        })
+    }
+
+    pub(super) async fn tag(&self, group: &NodeGroup, tags: &Tags) -> Result<()> {
+        if !tags.is_empty() {
+            self.require(group).await?;
+            self.session.eks.tag_resource(group.arn(), tags).await?;
+            self.changed("tagged", group.name());
+        }
+        Ok(())
+    }
+
+    pub(super) async fn untag(&self, group: &NodeGroup, keys: &[String]) -> Result<()> {
+        if !keys.is_empty() {
+            self.require(group).await?;
+            self.session.eks.untag_resource(group.arn(), keys).await?;
+            self.changed("removed tags from", group.name());
+        }
+        Ok(())
+    }
+
+    /// `None` if EKS is busy or has the name already, as after a reply that was lost.
+    pub(super) async fn create(
+        &self,
+        name: &str,
+        spec: &NodeGroupSpec,
+    ) -> Result<Option<NodeGroup>> {
+        let session = &self.session;
+        session.same_cluster().await?;
+        let token = session.token();
+        match session
+            .eks
+            .create_node_group(session.name.as_str(), name, spec, &token)
+            .await
+        {
+            Ok(group) => {
+                self.changed("creating", name);
+                Ok(Some(group))
+            }
+            Err(error) if error.kind() == ErrorKind::InUse => {
+                session.settle(&error.summary()).await.map(|()| None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) async fn await_active(&self, group: &NodeGroup) -> Result<NodeGroup> {
+        let waiter = self.session.eks_waiter();
+        let active = waiter
+            .node_group_active(self.session.name, group.name())
+            .await?;
+        if *group.status() == Status::Creating && active.elapsed() < self.rollout.settings.read_lag
+        {
+            self.session.settle("the group is new").await?;
+        }
+        self.require(group).await
+    }
+
+    pub(super) async fn await_deleted(&self, group: &NodeGroup) -> Result<()> {
+        let waiter = self.session.eks_waiter();
+        waiter
+            .node_group_deleted(self.session.name, group.name())
+            .await?;
+        Ok(())
+    }
+
+    pub(super) fn changed(&self, action: &str, group: &str) {
+        self.session.changed(action, format!("node group {group}"));
+    }
+}

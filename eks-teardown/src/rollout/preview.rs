@@ -1,0 +1,132 @@
+//! What a rollout would do, and what it did.
+
+use std::fmt;
+
+use eks_teardown_core::{Error, Escaped, NodeGroup};
+use eks_teardown_naming::{Change, Replacement, Update};
+
+/// What it takes to make a node group match a spec. It prints as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RolloutAction {
+    /// The group matches already.
+    Nothing,
+    /// There is no group yet.
+    Create,
+    /// The group changes in place.
+    #[non_exhaustive]
+    Update {
+        /// The calls, in order.
+        updates: Vec<Update>,
+    },
+    /// A new group takes over from the old one.
+    #[non_exhaustive]
+    Replace {
+        /// The old group's name.
+        old: String,
+        /// What forces it.
+        reason: Replacement,
+    },
+    /// A replacement that was stopped goes on.
+    #[non_exhaustive]
+    Resume {
+        /// The old group's name.
+        old: String,
+    },
+    /// A group that failed is deleted and made again. If it is a successor, the replacement then
+    /// goes on.
+    #[non_exhaustive]
+    Recreate {
+        /// The failed group's name.
+        failed: String,
+    },
+}
+
+/// What [`Rollout::apply`](crate::Rollout::apply) would do.
+#[derive(Clone, Debug)]
+pub struct RolloutPreview {
+    pub(super) name: String,
+    pub(super) action: RolloutAction,
+    pub(super) notes: Vec<String>,
+    pub(super) refusals: Vec<Error>,
+}
+
+impl RolloutPreview {
+    /// The name that the group will have.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it takes.
+    pub fn action(&self) -> &RolloutAction {
+        &self.action
+    }
+
+    /// What else a person should know, such as an adoption or a change of size. Not escaped.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Why it would be refused before any change: missing consents, and the keep tag.
+    pub fn refusals(&self) -> &[Error] {
+        &self.refusals
+    }
+}
+
+/// A rollout that succeeded. It prints as one line.
+#[derive(Clone, Debug)]
+pub struct Rolled {
+    pub(super) group: NodeGroup,
+    pub(super) action: RolloutAction,
+}
+
+impl Rolled {
+    /// The group, as it was last read.
+    pub fn group(&self) -> &NodeGroup {
+        &self.group
+    }
+
+    /// What it took.
+    pub fn action(&self) -> &RolloutAction {
+        &self.action
+    }
+}
+
+impl fmt::Display for RolloutAction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nothing => Change::Nothing.fmt(f),
+            Self::Create => f.write_str("create"),
+            Self::Update { updates } => Change::InPlace(updates.clone()).fmt(f),
+            Self::Replace { old, reason } => write!(f, "replace {}: {reason}", Escaped(old)),
+            Self::Resume { old } => write!(f, "finish replacing {}", Escaped(old)),
+            Self::Recreate { failed } => {
+                write!(f, "delete the failed {} and try again", Escaped(failed))
+            }
+        }
+    }
+}
+
+impl fmt::Display for RolloutPreview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", Escaped(&self.name), self.action)?;
+        for note in &self.notes {
+            write!(f, "\n  note: {}", Escaped(note))?;
+        }
+        for refusal in &self.refusals {
+            write!(f, "\n  refused: {refusal}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Rolled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} matches the spec ({})",
+            Escaped(self.group.name()),
+            self.action
+        )
+    }
+}
