@@ -1,6 +1,9 @@
 //! Deletes an Amazon EKS cluster with all that it left behind, and shows that it is gone
 
 mod explain;
+mod session;
+mod rollout;
+mod logging;
 
 #[cfg(feature = "aws")]
 pub use eks_teardown_aws as aws;
@@ -12,3 +15,5 @@ pub use eks_teardown_mock as mock;
 pub use eks_teardown_naming as naming;
 pub use eks_teardown_waiters as waiters;
 pub use explain::{Explanation, Holder, HolderOwner, Waiting};
+pub use logging::{Logging, Switched};
+pub use rollout::{Rolled, Rollout, RolloutAction, RolloutPreview};
