@@ -31,11 +31,8 @@ impl NodeGroupSpec {
         spec.instance_types = Some(owned(identity.instance_types));
         spec.subnets = Some(owned(identity.subnets));
         spec.launch_template.get_or_insert_default();
-        spec.remote_access
-            .get_or_insert_default()
-            .source_security_groups = Some(identity.source_groups)
-            .filter(|it| !it.is_empty())
-            .map(owned);
+        let access = spec.remote_access.get_or_insert_default();
+        access.source_security_groups = identity.ssh_key.map(|_| owned(identity.source_groups));
         Ok(spec.at_revision(identity.revision))
     }
 
@@ -51,6 +48,9 @@ impl NodeGroupSpec {
         spec.tags = Some(spec.tags_to_create());
         if let Some(template) = &mut spec.launch_template {
             template.name = None;
+        }
+        if let Some(access) = &mut spec.remote_access {
+            access.source_security_groups.take_if(|it| it.is_empty());
         }
         if spec.has_custom_ami() {
             spec.version = None;
@@ -93,6 +93,9 @@ impl NodeGroupSpec {
         fill(&mut spec.node_role, &live.node_role);
         if templated || live.launch_template().is_none() || !live.has_custom_ami() {
             fill(&mut spec.ami_type, &live.ami_type);
+        }
+        if live.states_no_remote_access() {
+            fill(&mut spec.remote_access, &live.remote_access);
         }
         if !templated {
             fill(&mut spec.disk_size, &live.disk_size);

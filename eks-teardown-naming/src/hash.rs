@@ -42,7 +42,10 @@ const MAX_STEM: usize = NodeGroupName::MAX_LEN - 1 - 2 * HASH_BYTES;
 /// - [`ErrorKind::InvalidSpec`] if EKS would refuse one of the hashed fields.
 pub fn name(base: &str, spec: &NodeGroupSpec) -> Result<NodeGroupName, Error> {
     let base = nfc(base);
-    NodeGroupName::new(stem_and_hash(&base, &hashed_text(&base, spec)?))
+    Ok(NodeGroupName::derived(stem_and_hash(
+        &base,
+        &lines(&base, spec)?.0,
+    )))
 }
 
 /// The text whose SHA-256 ends the [`name`], for checking another implementation against this one.
@@ -51,6 +54,14 @@ pub fn name(base: &str, spec: &NodeGroupSpec) -> Result<NodeGroupName, Error> {
 ///
 /// As for [`name`].
 pub fn hashed_text(base: &str, spec: &NodeGroupSpec) -> Result<String, Error> {
+    Ok(lines(&nfc(base), spec)?
+        .0
+        .into_iter()
+        .map(char::from)
+        .collect())
+}
+
+fn lines(base: &str, spec: &NodeGroupSpec) -> Result<Lines, Error> {
     let mut text = Lines::starting_with(base)?;
     let group = Identity::complete(spec)?;
     let revision = Some(group.revision).filter(|&revision| revision != 0);
@@ -64,7 +75,7 @@ pub fn hashed_text(base: &str, spec: &NodeGroupSpec) -> Result<String, Error> {
     text.each("ssh-source", &group.source_groups);
     text.each("subnet", &group.subnets);
     text.each("revision", revision.map(|number| number.to_string()));
-    Ok(text.0)
+    Ok(text)
 }
 
 /// The value of [`BASE_TAG`](crate::BASE_TAG) for groups named from `base`.
@@ -88,7 +99,7 @@ pub fn base_tag_value(base: &str) -> Result<String, Error> {
 }
 
 /// Lines of `key=BASE64`. Base64 holds no line feed, so no value can pass for two.
-struct Lines(String);
+struct Lines(Vec<u8>);
 
 impl Lines {
     fn starting_with(base: &str) -> Result<Self, Error> {
@@ -96,22 +107,28 @@ impl Lines {
             let message = "the base of a node group's name is empty; give one such as \"workers\"";
             return Err(Error::new(ErrorKind::InvalidName, message));
         }
-        let mut lines = Self(String::with_capacity(512));
-        lines.each("base", [nfc(base)]);
+        let mut lines = Self(Vec::with_capacity(512));
+        lines.each("base", [base]);
         Ok(lines)
     }
 
     fn each(&mut self, key: &str, values: impl IntoIterator<Item = impl AsRef<str>>) {
         for value in values {
-            self.0.push_str(key);
-            self.0.push('=');
-            STANDARD.encode_string(value.as_ref(), &mut self.0);
-            self.0.push('\n');
+            let value = value.as_ref();
+            self.0.extend_from_slice(key.as_bytes());
+            self.0.push(b'=');
+            // Encoding in place spares the 1 KiB buffer that `encode_string` clears on each call.
+            let start = self.0.len();
+            self.0.resize(start + value.len().div_ceil(3) * 4, 0);
+            STANDARD
+                .encode_slice(value, &mut self.0[start..])
+                .expect("there is room for four bytes per three");
+            self.0.push(b'\n');
         }
     }
 }
 
-fn stem_and_hash(base: &str, text: &str) -> String {
+fn stem_and_hash(base: &str, text: &[u8]) -> String {
     let mut name = String::with_capacity(NodeGroupName::MAX_LEN);
     let mut words = base
         .split(|c: char| !c.is_ascii_alphanumeric())
@@ -134,7 +151,10 @@ fn stem_and_hash(base: &str, text: &str) -> String {
     }
     name.make_ascii_lowercase();
 
-    let mut head = [0; HASH_BYTES];
-    head.copy_from_slice(&Sha256::digest(text)[..HASH_BYTES]);
-    name + &format!("{:016x}", u64::from_be_bytes(head))
+    for byte in &Sha256::digest(text)[..HASH_BYTES] {
+        for digit in [byte >> 4, byte & 15] {
+            name.push(char::from(b"0123456789abcdef"[usize::from(digit)]));
+        }
+    }
+    name
 }

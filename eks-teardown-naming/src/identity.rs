@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use crate::{Error, Field, NodeGroupSpec};
 
@@ -25,7 +25,7 @@ pub(crate) struct Identity<'a> {
 
 /// Terraform turns every string into NFC, so a name must not depend on the form.
 pub(crate) fn nfc(text: &str) -> Text<'_> {
-    if text.is_ascii() {
+    if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes {
         Cow::Borrowed(text)
     } else {
         Cow::Owned(text.nfc().collect())

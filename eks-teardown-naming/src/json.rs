@@ -69,7 +69,10 @@ impl NodeGroupSpec {
             self.revision = Some(0);
         }
         self.launch_template.get_or_insert_default();
-        self.remote_access.get_or_insert_default();
+        let access = self.remote_access.get_or_insert_default();
+        if access.ec2_ssh_key.is_some() {
+            access.source_security_groups.get_or_insert_default();
+        }
         self.labels.get_or_insert_default();
         self.taints.get_or_insert_default();
         self.tags.get_or_insert_default();

@@ -11,6 +11,8 @@ mod names;
 mod parts;
 mod record;
 mod spec;
+#[cfg(feature = "proptest")]
+pub mod strategies;
 mod tags;
 mod update;
 mod validate;

@@ -134,6 +134,13 @@ validated_name!(
     63
 );
 
+impl NodeGroupName {
+    /// A derived name is valid by construction, which the property tests check.
+    pub(crate) fn derived(name: String) -> Self {
+        Self(name)
+    }
+}
+
 impl ClusterName {
     /// The control plane's log group, `/aws/eks/NAME/cluster`.
     pub fn log_group(&self) -> String {

@@ -36,7 +36,7 @@ record! {
     RemoteAccess {
         /// The name of the EC2 key pair.
         ec2_ssh_key, with_ec2_ssh_key: text;
-        /// The security groups that may connect, as a set.
+        /// The security groups that may connect, as a set. With none, any address may.
         source_security_groups, with_source_security_groups: texts;
     }
 }

@@ -23,11 +23,9 @@ pub(crate) fn identity_fields(spec: &NodeGroupSpec) -> Result<(), Error> {
         "remoteAccess.sourceSecurityGroups",
         source_groups.into_iter().flatten(),
     )?;
-    if access.and_then(|it| it.ec2_ssh_key()) == Some("") {
-        return Err(Error::invalid(
-            "remoteAccess.ec2SshKey",
-            "is empty; fill it in or leave it out",
-        ));
+    if access.is_some_and(|it| it.ec2_ssh_key().is_none_or(str::is_empty)) {
+        let problem = "missing or empty; name the key pair, or leave remoteAccess out";
+        return Err(Error::invalid("remoteAccess.ec2SshKey", problem));
     }
 
     for (field, given) in [
