@@ -13,10 +13,6 @@ use crate::{
 /// One step of an in-place change. EKS runs one update of a group at a time, so wait for each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a change has three at most, and boxes hinder matching"
-)]
 pub enum Update {
     /// `TagResource` and `UntagResource`.
     Tags(TagUpdate),
