@@ -1,4 +1,4 @@
-//! [`proptest`] strategies, for testing your own naming in CI. Needs the `proptest` feature.
+//! Proptest strategies, for testing your own naming in CI. Needs the `proptest` feature.
 //!
 //! ```
 //! use eks_teardown_naming::{name, strategies};
