@@ -1,0 +1,460 @@
+//! The account's tables and its queue of things yet to happen.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::time::{Duration, SystemTime};
+
+use eks_teardown_core::{Error, Operation, Page, Rate, Result};
+
+use crate::aws::{Eks, Iam};
+use crate::delay::{Delays, keyed};
+use crate::staging::Inner;
+use crate::{Account, Call, Delay, Fault, Kind, Life, Origin, Record, Resource, StagedVpc};
+
+/// The date at which every account starts: 2026-06-01T09:00:00Z.
+const START: Duration = Duration::from_secs(1_780_304_400);
+/// How long EC2 goes on listing a terminated instance.
+const TERMINATED_LISTING: Duration = Duration::from_secs(3600);
+
+pub(crate) type Hook = Box<dyn FnOnce(&Account) + Send>;
+
+pub(crate) enum Effect {
+    Own(Box<dyn FnOnce(&mut State) + Send>),
+    /// The user's, which runs with the account unlocked.
+    Hook(Hook),
+}
+
+/// How faults bend the read that is being answered.
+#[derive(Default)]
+pub(crate) struct View {
+    pub(crate) as_of: Option<Duration>,
+    pub(crate) short: Option<u64>,
+    pub(crate) empty: bool,
+}
+
+pub(crate) struct State {
+    pub(crate) seed: u64,
+    pub(crate) account: String,
+    pub(crate) region: String,
+    /// Since the account was made. While an effect runs, the moment at which it was due.
+    pub(crate) now: Duration,
+    /// Set while a user's effect runs, so that its looks do not move time on.
+    pub(crate) held: bool,
+    pub(crate) queue: BTreeMap<(Duration, u64), Effect>,
+    serial: u64,
+    minted: BTreeMap<Option<Origin>, u64>,
+    tables: BTreeMap<Kind, BTreeMap<String, Resource>>,
+    /// The last holder of each id that is gone, and when it went.
+    ghosts: BTreeMap<Kind, BTreeMap<String, (Duration, Resource)>>,
+    pub(crate) ended: Vec<Life>,
+    pub(crate) clusters: BTreeMap<Origin, Inner>,
+    pub(crate) vpc: Option<StagedVpc>,
+    pub(crate) eks: Eks,
+    pub(crate) iam: Iam,
+    pub(crate) delays: Delays,
+    pub(crate) rng: fastrand::Rng,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) view: View,
+    pub(crate) hooks: Vec<(Operation, usize, Hook)>,
+    pub(crate) rates: BTreeMap<Operation, Rate>,
+    pub(crate) buckets: BTreeMap<(Operation, Option<Origin>), Duration>,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) requests: u64,
+}
+
+impl State {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            account: "111122223333".to_owned(),
+            region: "us-west-2".to_owned(),
+            now: Duration::ZERO,
+            held: false,
+            queue: BTreeMap::new(),
+            serial: 0,
+            minted: BTreeMap::new(),
+            tables: BTreeMap::new(),
+            ghosts: BTreeMap::new(),
+            ended: Vec::new(),
+            clusters: BTreeMap::new(),
+            vpc: None,
+            eks: Eks::default(),
+            iam: Iam::default(),
+            delays: Delays::default(),
+            rng: keyed(seed, &["faults"]),
+            faults: Vec::new(),
+            view: View::default(),
+            hooks: Vec::new(),
+            rates: BTreeMap::new(),
+            buckets: BTreeMap::new(),
+            calls: Vec::new(),
+            requests: 0,
+        }
+    }
+
+    pub(crate) fn date(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + START + self.now
+    }
+
+    pub(crate) fn timestamp(&self) -> String {
+        humantime::format_rfc3339_seconds(self.date()).to_string()
+    }
+
+    pub(crate) fn partition(&self) -> &'static str {
+        let partitions = [
+            ("cn-", "aws-cn"),
+            ("us-gov-", "aws-us-gov"),
+            ("eusc-", "aws-eusc"),
+            ("us-iso-", "aws-iso"),
+            ("us-isob-", "aws-iso-b"),
+            ("eu-isoe-", "aws-iso-e"),
+            ("us-isof-", "aws-iso-f"),
+        ];
+        let found = partitions
+            .iter()
+            .find(|(prefix, _)| self.region.starts_with(prefix));
+        found.map_or("aws", |(_, partition)| partition)
+    }
+
+    pub(crate) fn arn(&self, service: &str, resource: &str) -> String {
+        let region = if matches!(service, "iam" | "sts") {
+            ""
+        } else {
+            &self.region
+        };
+        format!(
+            "arn:{}:{service}:{region}:{}:{resource}",
+            self.partition(),
+            self.account
+        )
+    }
+
+    pub(crate) fn delay(&self, delay: Delay, id: &str) -> Duration {
+        self.delays.draw(self.seed, delay, id)
+    }
+
+    /// Fresh hex digits. Each cluster has its own sequence, so its ids do not depend on another's.
+    pub(crate) fn hex(&mut self, origin: Option<&Origin>, digits: usize) -> String {
+        let count = self.minted.entry(origin.cloned()).or_default();
+        *count += 1;
+        let owner = origin.map(Origin::to_string).unwrap_or_default();
+        let mut rng = keyed(self.seed, &[&owner, &count.to_string()]);
+        (0..digits).map(|_| rng.digit(16)).collect()
+    }
+
+    pub(crate) fn ec2_id(&mut self, origin: Option<&Origin>, prefix: &str) -> String {
+        format!("{prefix}-0{}", self.hex(origin, 16))
+    }
+
+    pub(crate) fn uuid(&mut self, origin: Option<&Origin>) -> String {
+        let hex = self.hex(origin, 32);
+        [
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..16],
+            &hex[16..20],
+            &hex[20..],
+        ]
+        .join("-")
+    }
+
+    pub(crate) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub(crate) fn schedule(&mut self, wait: Duration, effect: Effect) {
+        let key = (self.now.saturating_add(wait), self.next_serial());
+        self.queue.insert(key, effect);
+    }
+
+    pub(crate) fn after(
+        &mut self,
+        wait: Duration,
+        effect: impl FnOnce(&mut Self) + Send + 'static,
+    ) {
+        self.schedule(wait, Effect::Own(Box::new(effect)));
+    }
+
+    /// Runs `effect` later, unless the resource is gone by then or its id is another's.
+    pub(crate) fn later(
+        &mut self,
+        wait: Duration,
+        kind: Kind,
+        id: &str,
+        effect: impl FnOnce(&mut Self, &str) + Send + 'static,
+    ) {
+        let Some(serial) = self.resource(kind, id).map(|it| it.serial) else {
+            return;
+        };
+        let id = id.to_owned();
+        self.after(wait, move |state| {
+            if state
+                .resource(kind, &id)
+                .is_some_and(|it| it.serial == serial)
+            {
+                effect(state, &id);
+            }
+        });
+    }
+
+    pub(crate) fn remove_later(&mut self, wait: Duration, kind: Kind, id: &str) {
+        self.later(wait, kind, id, move |state, id| state.remove(kind, id));
+    }
+
+    pub(crate) fn insert(&mut self, resource: impl Into<Resource>) -> String {
+        let mut resource = resource.into();
+        self.take(resource.kind, &resource.id);
+        (resource.made, resource.serial) = (self.now, self.next_serial());
+        let id = resource.id.clone();
+        self.tables
+            .entry(resource.kind)
+            .or_default()
+            .insert(id.clone(), resource);
+        id
+    }
+
+    pub(crate) fn insert_for(&mut self, origin: &Origin, resource: impl Into<Resource>) -> String {
+        self.insert(resource.into().with_origin(origin))
+    }
+
+    /// Ends a resource, and nothing else.
+    pub(crate) fn take(&mut self, kind: Kind, id: &str) -> Option<Resource> {
+        let (id, resource) = self.tables.get_mut(&kind)?.remove_entry(id)?;
+        self.ended.push(Life::new(&resource, Some(self.now)));
+        self.ghosts
+            .entry(kind)
+            .or_default()
+            .insert(id, (self.now, resource.clone()));
+        Some(resource)
+    }
+
+    /// Ends a resource, with what follows from that.
+    pub(crate) fn remove(&mut self, kind: Kind, id: &str) {
+        match kind {
+            Kind::Cluster => self.remove_cluster(id),
+            Kind::NodeGroup => self.remove_node_group(id),
+            Kind::FargateProfile => self.remove_fargate_profile(id),
+            Kind::LogGroup => self.remove_log_group(id),
+            Kind::ClassicLoadBalancer | Kind::LoadBalancer => self.remove_balancer(kind, id),
+            Kind::Instance => self.remove_instance(id),
+            Kind::SecurityGroup => self.remove_security_group(id),
+            Kind::Object => self.remove_object(id),
+            _ => drop(self.take(kind, id)),
+        }
+    }
+
+    pub(crate) fn resource(&self, kind: Kind, id: &str) -> Option<&Resource> {
+        self.tables.get(&kind)?.get(id)
+    }
+
+    pub(crate) fn resource_mut(&mut self, kind: Kind, id: &str) -> Option<&mut Resource> {
+        self.tables.get_mut(&kind)?.get_mut(id)
+    }
+
+    pub(crate) fn has(&self, kind: Kind, id: &str) -> bool {
+        self.resource(kind, id).is_some()
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<&Resource> {
+        self.tables.values().find_map(|table| table.get(id))
+    }
+
+    pub(crate) fn holder<T: Record>(&self, id: &str) -> Option<&Resource> {
+        let mut holders = self.tables.values().filter_map(|table| table.get(id));
+        holders.find(|it| it.bare::<T>().is_some())
+    }
+
+    /// A record without its tags and protection.
+    pub(crate) fn bare<T: Record>(&self, id: &str) -> Option<&T> {
+        self.holder::<T>(id)?.bare()
+    }
+
+    pub(crate) fn edit<T: Record>(&mut self, id: &str, change: impl FnOnce(T) -> T) -> bool {
+        let mut holders = self
+            .tables
+            .values_mut()
+            .filter_map(|table| table.get_mut(id));
+        let found = holders.find_map(|it| Some((it.record::<T>()?, it)));
+        found
+            .map(|(record, resource)| change(record).store(resource))
+            .is_some()
+    }
+
+    pub(crate) fn everything(&self) -> impl Iterator<Item = &Resource> {
+        self.tables.values().flat_map(BTreeMap::values)
+    }
+
+    pub(crate) fn under<'a, 'p>(
+        &'a self,
+        kind: Kind,
+        prefix: &'p str,
+    ) -> impl Iterator<Item = &'a Resource> + use<'a, 'p> {
+        let range = (Bound::Included(prefix), Bound::Unbounded);
+        let rows = self
+            .tables
+            .get(&kind)
+            .into_iter()
+            .flat_map(move |it| it.range::<str, _>(range));
+        rows.map(|(_, it)| it)
+            .take_while(move |it| it.id.starts_with(prefix))
+    }
+
+    pub(crate) fn all(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        self.tables
+            .get(&kind)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+    }
+
+    pub(crate) fn all_mut(&mut self, kind: Kind) -> impl Iterator<Item = &mut Resource> {
+        self.tables
+            .get_mut(&kind)
+            .into_iter()
+            .flat_map(BTreeMap::values_mut)
+    }
+
+    pub(crate) fn ids_where<T: Record>(
+        &self,
+        kind: Kind,
+        keep: impl Fn(&T) -> bool,
+    ) -> Vec<String> {
+        let kept = self.all(kind).filter(|it| it.bare().is_some_and(&keep));
+        kept.map(|it| it.id.clone()).collect()
+    }
+
+    /// The ids of one kind of thing inside a cluster.
+    pub(crate) fn children(&self, kind: Kind, cluster: &str) -> Vec<String> {
+        self.under(kind, &kind.id_in(cluster, ""))
+            .map(|it| it.id.clone())
+            .collect()
+    }
+
+    pub(crate) fn ghost(&self, kind: Kind, id: &str) -> Option<&(Duration, Resource)> {
+        self.ghosts.get(&kind)?.get(id)
+    }
+
+    pub(crate) fn origin_of(&self, kind: Option<Kind>, id: &str) -> Option<Origin> {
+        let holder = match kind {
+            Some(kind) => self
+                .resource(kind, id)
+                .or_else(|| Some(&self.ghost(kind, id)?.1)),
+            None => (self.find(id)).or_else(|| {
+                self.ghosts
+                    .values()
+                    .find_map(|table| Some(&table.get(id)?.1))
+            }),
+        };
+        holder?.origin.clone()
+    }
+
+    fn shows(&self, resource: &Resource) -> bool {
+        self.view.as_of.is_none_or(|then| resource.made <= then)
+    }
+
+    fn shows_ghost(&self, (gone, resource): &(Duration, Resource)) -> bool {
+        let lingers = resource.kind == Kind::Instance && self.now < *gone + TERMINATED_LISTING;
+        let stale = self.view.as_of.is_some_and(|then| then < *gone);
+        let replaced = self
+            .resource(resource.kind, &resource.id)
+            .is_some_and(|it| self.shows(it));
+        (lingers || stale) && self.shows(resource) && !replaced
+    }
+
+    /// A resource as the read that is being answered sees it.
+    pub(crate) fn seen(&self, kind: Kind, id: &str) -> Option<&Resource> {
+        let live = self.resource(kind, id).filter(|it| self.shows(it));
+        live.or_else(|| Some(&self.ghost(kind, id).filter(|it| self.shows_ghost(it))?.1))
+    }
+
+    pub(crate) fn read<T: Record>(&self, kind: Kind, id: &str) -> Option<T> {
+        self.seen(kind, id)?.record()
+    }
+
+    /// A page of the resources whose ids start with `prefix` and that `keep` accepts.
+    pub(crate) fn page<T>(
+        &self,
+        (kind, prefix): (Kind, &str),
+        (token, size): (Option<&str>, usize),
+        keep: impl Fn(&Resource) -> bool,
+        show: impl Fn(&Resource) -> Option<T>,
+    ) -> Result<Page<T>> {
+        let last = cursor(token)?;
+        let start = if last < prefix {
+            Bound::Included(prefix)
+        } else {
+            Bound::Excluded(last)
+        };
+        let range = (start, Bound::Unbounded);
+        let live = self
+            .tables
+            .get(&kind)
+            .into_iter()
+            .flat_map(|it| it.range::<str, _>(range));
+        let mut rows: Vec<&Resource> = live
+            .map(|(_, it)| it)
+            .take_while(|it| prefix.is_empty() || it.id.starts_with(prefix))
+            .filter(|it| self.shows(it) && keep(it))
+            .take(size.saturating_add(1))
+            .collect();
+        if kind == Kind::Instance || self.view.as_of.is_some() {
+            let ghosts = self
+                .ghosts
+                .get(&kind)
+                .into_iter()
+                .flat_map(|it| it.range::<str, _>(range));
+            let shown = ghosts
+                .filter(|(id, it)| id.starts_with(prefix) && keep(&it.1) && self.shows_ghost(it));
+            rows.extend(shown.map(|(_, (_, it))| it));
+            rows.sort_by_key(|it| &it.id);
+        }
+        self.cut(
+            rows.into_iter().map(|it| (it.id.as_str(), it)),
+            (token, size),
+            show,
+        )
+    }
+
+    /// The page that a token asks for, of rows in the order of their keys.
+    pub(crate) fn cut<'a, R, T>(
+        &self,
+        rows: impl Iterator<Item = (&'a str, R)>,
+        (token, size): (Option<&str>, usize),
+        show: impl Fn(R) -> Option<T>,
+    ) -> Result<Page<T>> {
+        let last = cursor(token)?;
+        if self.view.empty && !token.is_some_and(|it| it.starts_with('e')) {
+            return Ok(Page::new(
+                Vec::new(),
+                Some(&format!("e{}:{last}", self.requests)),
+            ));
+        }
+        let mut rows: Vec<_> = rows.filter(|(key, _)| *key > last).collect();
+        let size = match self.view.short {
+            Some(seed) => {
+                fastrand::Rng::with_seed(seed).usize(1..=(rows.len().min(size) / 2).max(1))
+            }
+            None => size,
+        };
+        let more = rows.len() > size || self.view.short.is_some();
+        rows.truncate(size);
+        let next = rows
+            .last()
+            .filter(|_| more)
+            .map(|(key, _)| format!("p:{key}"));
+        let items = rows.into_iter().filter_map(|(_, row)| show(row));
+        Ok(Page::new(items.collect(), next.as_deref()))
+    }
+}
+
+/// The key after which a page starts.
+fn cursor(token: Option<&str>) -> Result<&str> {
+    match token.map(|token| token.split_once(':')) {
+        None => Ok(""),
+        Some(Some((_, last))) => Ok(last),
+        Some(None) => Err(Error::from_code(
+            "InvalidParameterValue",
+            "The page token is not valid",
+        )),
+    }
+}
