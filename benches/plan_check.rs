@@ -12,6 +12,7 @@ use std::{
     io::{self, BufWriter},
     path::Path,
     process::Command,
+    sync::LazyLock,
     time::Instant,
 };
 
@@ -112,6 +113,40 @@ fn block(address: &str, source: &str) -> Value {
     json!({"address": address, "expressions": {"source": reference(source)}, "schema_version": 0})
 }
 
+/// Copies of a plan that Terraform wrote, each as a module. Its records are of ordinary length;
+/// those of the other shapes are pared down, so that several times as many fit in a megabyte.
+fn real_modules(plan: &mut Plan, n: usize) {
+    static SECTIONS: LazyLock<[String; 3]> = LazyLock::new(|| {
+        let real =
+            include_str!("../eks-teardown-terraform/tests/plans/log-toggle-cascade/plan.json");
+        let real: Value = serde_json::from_str(real).expect("the saved plan is JSON");
+        let items = |pointer| {
+            let list = real
+                .pointer(pointer)
+                .expect("the saved plan has it")
+                .to_string();
+            list[1..list.len() - 1].to_owned()
+        };
+        [
+            items("/resource_changes"),
+            items("/prior_state/values/root_module/resources"),
+            real["configuration"]["root_module"].to_string(),
+        ]
+    });
+    let [changes, state, config] = &*SECTIONS;
+    let moved = |text: &str| text.replace(r#""address":""#, &format!(r#""address":"module.m{n}."#));
+    let sections = [
+        (&mut plan.changes, moved(changes)),
+        (&mut plan.state, moved(state)),
+        (&mut plan.calls, format!(r#""m{n}":{{"module":{config}}}"#)),
+    ];
+    for (section, text) in sections {
+        plan.bytes += text.len() + 1;
+        section.push(text);
+    }
+    plan.findings += 2;
+}
+
 /// Many small resources that do not change, each with a secret of its own.
 fn small_resources(plan: &mut Plan, n: usize) {
     let address = format!("aws_ssm_parameter.n{n}");
@@ -206,7 +241,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("plan.json");
     let shapes = [
-        ("small resources", small_resources as fn(&mut Plan, usize)),
+        ("real modules", real_modules as fn(&mut Plan, usize)),
+        ("small resources", small_resources),
         ("one long chain", one_long_chain),
         ("many modules", many_modules),
     ];

@@ -55,7 +55,7 @@ struct Module<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Resource<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "nullable")]
     pub(crate) address: Text<'a>,
     pub(crate) values: Raw<'a>,
     pub(crate) sensitive_values: Raw<'a>,

@@ -3,23 +3,32 @@
 use std::collections::HashMap;
 
 use super::{
-    graph::{Flow, Forcing, Graph, Node, NodeId, Scope, Source},
+    graph::{Flow, Forcing, Graph, Node, NodeId, Scope, Task},
     index::{ChangeId, ModuleId, Symbol},
+    resolve::outputs_of,
 };
 use crate::{
-    address::{self, Resource},
+    address::Resource,
     config,
-    diff::Delta,
+    diff::{Delta, Values},
     json::{Json, Raw},
     plan::{Action, Change},
 };
 
 /// Whether a replacement is forced by unknown values and by nothing else.
 pub(super) fn forced_by_unknowns(change: &Change<'_>) -> bool {
-    if !change.action.replaces() || change.reason.demand().is_some() {
+    change.action.replaces()
+        && all_unknown(
+            change,
+            &Json::new(change.diff.replace_paths),
+            &change.values(),
+        )
+}
+
+fn all_unknown(change: &Change<'_>, paths: &Json<'_>, values: &Values<'_>) -> bool {
+    if change.reason.demand().is_some() {
         return false;
     }
-    let (paths, values) = (Json::new(change.diff.replace_paths), change.values());
     let unknown = |path: &Json<'_>| {
         let value = values.at(path);
         let new_member = path.items().len() > 1 && value.before.is_none();
@@ -35,65 +44,62 @@ impl<'a> Graph<'a> {
     /// Works from a list and not by recursion, since a chain can be as long as the plan.
     pub(super) fn build(&mut self) {
         let created = self.created();
-        while let Some((id, for_each)) = self.pending.pop() {
-            match self.nodes[id] {
-                Node::Change(change) => self.add_change(change, &created),
-                Node::Attribute(change, name) => self.add_attribute(id, change, name),
-                Node::Block(module, block, attribute) => {
-                    let block = self.index.name(block);
-                    for change in self.index.block_instances(module, &block).to_vec() {
-                        self.read_instance(id, change, attribute);
-                    }
-                }
-                Node::Expression(module, source, key) => {
-                    self.add_expression(
-                        id,
-                        Scope {
-                            module,
-                            key,
-                            for_each,
-                        },
-                        source.0,
-                    );
-                }
-                Node::Dependencies(module, list) => self.add_dependencies(id, module, list.0),
-                Node::Input(module, name) => {
-                    let name = self.index.name(name);
-                    let call = self.index.modules[module].call;
-                    if let Some(input) = call.and_then(|call| call.expressions.get(&name)) {
-                        self.feed_from_caller(id, module, input.raw(), Flow::Value);
-                    }
-                }
-                Node::Output(module, name) => self.add_output(id, module, name),
-                Node::Outputs(module) => self.feed_outputs(id, module, Flow::Value),
-                Node::Call(parent, name, output) => {
-                    for module in self.index.call_instances(parent, name) {
-                        self.feed(outputs_of(module, output), id, Flow::Value);
-                    }
-                }
-                Node::Contents(module) => self.add_contents(id, module),
-                Node::CallContents(parent, name) => {
-                    for module in self.index.call_instances(parent, name) {
-                        self.feed(Node::Contents(module), id, Flow::Order);
-                    }
-                }
-                Node::Enclosing(module) => {
-                    if let Some(parent) = self.index.modules[module].parent {
-                        self.feed(Node::ModuleWait(module), id, Flow::Order);
-                        self.feed(Node::Enclosing(parent), id, Flow::Order);
-                    }
-                }
-                Node::ModuleWait(module) => {
-                    let module = &self.index.modules[module];
-                    if let (Some(parent), Some(call)) = (module.parent, module.call) {
-                        self.wait_for(id, parent, call.depends_on);
-                    }
-                }
-                Node::Unexported(module, _) => self.feed(Node::Reachable(module), id, Flow::Guess),
-                Node::Reachable(module) => self.add_reachable(id, module),
+        while let Some(task) = self.pending.pop() {
+            match task {
+                Task::Node(id) => self.add_node(id, &created),
+                Task::Expression(id, scope, source) => self.add_expression(id, scope, source),
+                Task::Dependencies(id, module, list) => self.add_dependencies(id, module, list),
             }
         }
         self.seal();
+    }
+
+    fn add_node(&mut self, id: NodeId, created: &Created<'a>) {
+        match self.nodes[id] {
+            Node::Change(change) => self.add_change(change, created),
+            Node::Attribute(change, name) => self.add_attribute(id, change, name),
+            Node::Block(module, block, attribute) => {
+                let block = self.index.name(block);
+                for change in self.index.block_instances(module, &block).to_vec() {
+                    self.read_instance(id, change, attribute);
+                }
+            }
+            Node::Source => {}
+            Node::Input(module, name) => {
+                let name = self.index.name(name);
+                let call = self.index.modules[module].call;
+                if let Some(input) = call.and_then(|call| call.expressions.get(&name)) {
+                    self.feed_from_caller(id, module, input.raw(), Flow::Value);
+                }
+            }
+            Node::Output(module, name) => self.add_output(id, module, name),
+            Node::Outputs(module) => self.feed_outputs(id, module, Flow::Value),
+            Node::Call(parent, name, output) => {
+                for module in self.index.call_instances(parent, name) {
+                    self.feed(outputs_of(module, output), id, Flow::Value);
+                }
+            }
+            Node::Contents(module) => self.add_contents(id, module),
+            Node::CallContents(parent, name) => {
+                for module in self.index.call_instances(parent, name) {
+                    self.feed(Node::Contents(module), id, Flow::Order);
+                }
+            }
+            Node::Enclosing(module) => {
+                if let Some(parent) = self.index.modules[module].parent {
+                    self.feed(Node::ModuleWait(module), id, Flow::Order);
+                    self.feed(Node::Enclosing(parent), id, Flow::Order);
+                }
+            }
+            Node::ModuleWait(module) => {
+                let module = &self.index.modules[module];
+                if let (Some(parent), Some(call)) = (module.parent, module.call) {
+                    self.wait_for(id, parent, call.depends_on);
+                }
+            }
+            Node::Unexported(module, _) => self.feed(Node::Reachable(module), id, Flow::Guess),
+            Node::Reachable(module) => self.add_reachable(id, module),
+        }
     }
 
     fn created(&self) -> Created<'a> {
@@ -129,7 +135,7 @@ impl<'a> Graph<'a> {
         )
     }
 
-    fn unexported(&mut self, module: ModuleId, name: &str) -> NodeId {
+    pub(super) fn unexported(&mut self, module: ModuleId, name: &str) -> NodeId {
         let name = self.index.symbol(name);
         self.node(Node::Unexported(module, name))
     }
@@ -149,20 +155,24 @@ impl<'a> Graph<'a> {
         let explained = match change.action {
             Action::Read => return self.add_read(id, created),
             Action::Update => self.add_update(id),
-            _ => forced_by_unknowns(change) && self.add_replacement(id),
+            _ => change.action.replaces() && self.add_replacement(id),
         };
         if !explained {
             self.real.push(id);
         }
     }
 
+    /// Returns whether unknown arguments alone force the replacement.
     fn add_replacement(&mut self, id: ChangeId) -> bool {
         let change = &self.index.changes[id];
+        let (paths, values) = (Json::new(change.diff.replace_paths), change.values());
+        if !all_unknown(change, &paths, &values) {
+            return false;
+        }
         let (scope, block) = self.scope_of(id);
         let expressions = Json::new(block.map(|block| block.expressions).unwrap_or_default());
-        let values = change.values();
-        let mut forcing = Vec::with_capacity(1);
-        for (path, steps) in Json::new(change.diff.replace_paths).items().enumerate() {
+        let earlier = self.suspects.len();
+        for (path, steps) in paths.items().enumerate() {
             let value = match config::expression_at(&expressions, steps) {
                 Some(expression) => self.expression(scope, expression),
                 None if block.is_none()
@@ -174,11 +184,13 @@ impl<'a> Graph<'a> {
                 None => continue,
             };
             self.connect(value, id, Flow::Value);
-            forcing.push(Forcing { path, value });
+            self.suspects.push(Forcing {
+                change: id,
+                path,
+                value,
+            });
         }
-        let explained = !forcing.is_empty();
-        self.suspects.extend(explained.then_some((id, forcing)));
-        explained
+        self.suspects.len() > earlier
     }
 
     /// Returns whether the update is made of unknown arguments alone.
@@ -233,23 +245,14 @@ impl<'a> Graph<'a> {
             self.feed(Node::Change(found), id, Flow::Known);
         }
         let Some(block) = block else { return };
-        for source in [
-            block.expressions,
-            block.for_each_expression,
-            block.count_expression,
+        for (source, flow) in [
+            (block.expressions, Flow::Value),
+            (block.for_each_expression, Flow::Order),
+            (block.count_expression, Flow::Order),
         ] {
             if !source.is_null() {
                 let value = self.expression(scope, source);
-                let is_argument = Source(source) == Source(block.expressions);
-                self.connect(
-                    value,
-                    id,
-                    if is_argument {
-                        Flow::Value
-                    } else {
-                        Flow::Order
-                    },
-                );
+                self.connect(value, id, flow);
             }
         }
         self.wait_for(id, scope.module, block.depends_on);
@@ -261,124 +264,6 @@ impl<'a> Graph<'a> {
                 self.feed(Node::Block(scope.module, block, None), id, Flow::Known);
             }
         }
-    }
-
-    fn wait_for(&mut self, id: NodeId, module: ModuleId, list: Raw<'a>) {
-        if !list.is_null() {
-            self.feed(Node::Dependencies(module, Source(list)), id, Flow::Order);
-        }
-    }
-
-    fn add_dependencies(&mut self, id: NodeId, module: ModuleId, list: Raw<'a>) {
-        for dependency in Json::new(list).strings() {
-            if let Some((call, _)) = address::split_module(&dependency) {
-                let name = self.index.symbol(call.name);
-                self.feed(Node::CallContents(module, name), id, Flow::Order);
-            } else {
-                self.add_reference(id, Scope::of(module), &dependency);
-            }
-        }
-    }
-
-    fn add_expression(&mut self, id: NodeId, scope: Scope<'a>, source: Raw<'a>) {
-        for reference in config::references(source) {
-            if !reference.starts_with("each.value") {
-                self.add_reference(id, scope, &reference);
-            } else if !scope.for_each.is_null() {
-                // `for_each = aws_iam_role.all` pairs instances by key. A long expression is a
-                // literal map, which does not, and would be read again for each instance.
-                let key = scope.key.filter(|_| scope.for_each.text().len() < 1024);
-                self.feed(
-                    Node::Expression(scope.module, Source(scope.for_each), key),
-                    id,
-                    Flow::Value,
-                );
-            }
-        }
-    }
-
-    /// A plan cuts a reference off at a computed index, so `x[each.key].id` reads `x`. If `x` has
-    /// an instance with the key in scope, that one is taken to be meant.
-    fn add_reference(&mut self, id: NodeId, scope: Scope<'a>, reference: &str) {
-        let module = scope.module;
-        let (first, rest) = address::split(reference);
-        let (second, rest) = address::split(rest);
-        match first.name {
-            "each" | "count" | "path" | "terraform" | "self" => {}
-            "var" => {
-                let name = self.index.symbol(second.name);
-                self.feed(Node::Input(module, name), id, Flow::Value);
-            }
-            "local" => {
-                let local = self.unexported(module, &format!("local.{}", second.name));
-                self.connect(local, id, Flow::Value);
-            }
-            "module" => {
-                let name = self.index.symbol(second.name);
-                let output = address::split(rest).0.name;
-                let output = (!output.is_empty()).then(|| self.index.symbol(output));
-                let instance = match second.key {
-                    Some(_) => Some(self.index.instance(module, second)),
-                    None => self.index.keyed_instance(module, name, scope.key),
-                };
-                let all = Node::Call(module, name, output);
-                self.feed(
-                    instance.map_or(all, |it| outputs_of(it, output)),
-                    id,
-                    Flow::Value,
-                );
-            }
-            _ => {
-                let resource = Resource::parse(reference);
-                let attribute = resource.attribute.map(|name| self.index.symbol(name));
-                let key = resource.key.map(|key| self.index.key(key)).or(scope.key);
-                let instances = self.index.block_instances(module, resource.block);
-                match (
-                    key.and_then(|key| self.index.with_key(instances, key)),
-                    instances,
-                ) {
-                    (_, []) => {}
-                    (Some(change), _) => self.read_instance(id, change, attribute),
-                    (None, &[change]) if resource.key.is_none() => {
-                        self.read_instance(id, change, attribute)
-                    }
-                    (None, _) if resource.key.is_some() => {}
-                    (None, _) => {
-                        let block = self.index.symbol(resource.block);
-                        self.feed(Node::Block(module, block, attribute), id, Flow::Value);
-                    }
-                }
-            }
-        }
-    }
-
-    fn read_instance(&mut self, id: NodeId, from: ChangeId, attribute: Option<Symbol>) {
-        let change = &self.index.changes[from];
-        let unknown = || {
-            let values = change.values();
-            match attribute {
-                Some(name) => values.attribute(&self.index.name(name)).has_unknown(),
-                None => values.unknown.marks_any(),
-            }
-        };
-        // An argument of a deferred read is known, and is listed in `after`.
-        let known_argument = || {
-            let listed = |name| {
-                Json::new(change.diff.after)
-                    .get(&self.index.name(name))
-                    .is_some()
-            };
-            attribute.is_some_and(listed) && !unknown()
-        };
-        let (node, flow) = match (change.action, attribute) {
-            (Action::NoOp, _) => return,
-            (Action::Update, Some(name)) => (Node::Attribute(from, name), Flow::Value),
-            (Action::Read, _) if !known_argument() => (Node::Change(from), Flow::Value),
-            _ if unknown() => (Node::Change(from), Flow::Value),
-            (action, _) if action.creates() => (Node::Change(from), Flow::Known),
-            _ => (Node::Change(from), Flow::Order),
-        };
-        self.feed(node, id, flow);
     }
 
     fn feed_from_caller(&mut self, id: NodeId, module: ModuleId, source: Raw<'a>, flow: Flow) {
@@ -447,10 +332,6 @@ impl<'a> Graph<'a> {
             }
         }
     }
-}
-
-fn outputs_of<'a>(module: ModuleId, output: Option<Symbol>) -> Node<'a> {
-    output.map_or(Node::Outputs(module), |name| Node::Output(module, name))
 }
 
 fn planned_name(change: &Change<'_>) -> Option<String> {

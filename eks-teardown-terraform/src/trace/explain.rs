@@ -42,12 +42,7 @@ pub(crate) struct Explainer<'e, 'a> {
 
 impl<'e, 'a> Explainer<'e, 'a> {
     pub(crate) fn new(trace: &'e Trace<'a>, secrets: &'e Secrets<'a>) -> Self {
-        let chains: usize = trace
-            .graph
-            .suspects
-            .iter()
-            .map(|(_, forcing)| forcing.len())
-            .sum();
+        let chains = trace.graph.suspects.len();
         Self {
             trace,
             secrets,

@@ -158,16 +158,14 @@ impl Verdicts {
     fn unexplained<'a>(&self, graph: &Graph<'a>, records: &Records<'a>) -> Vec<ChangeId> {
         let mut judge = records.judge(graph, self);
         let suspects = graph.suspects.iter();
-        let unexplained = suspects.filter(|(change, forcing)| {
-            self.origins[*change] == Origin::Steady
-                && forcing.iter().any(|path| {
-                    self.deferred[path.value].is_none()
-                        || self
-                            .guessed_in(path.value)
-                            .is_some_and(|module| judge.refutes(*change, module))
-                })
+        let unexplained = suspects.filter(|path| {
+            self.origins[path.change] == Origin::Steady
+                && (self.deferred[path.value].is_none()
+                    || self
+                        .guessed_in(path.value)
+                        .is_some_and(|module| judge.refutes(path.change, module)))
         });
-        unexplained.map(|(change, _)| *change).collect()
+        unexplained.map(|path| path.change).collect()
     }
 }
 

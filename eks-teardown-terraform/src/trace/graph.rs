@@ -1,32 +1,11 @@
 //! The graph of what feeds what. Only the part upstream of a replacement is built.
 
-use std::{
-    collections::HashMap,
-    hash::{Hash, Hasher},
-};
+use std::collections::HashMap;
 
 use super::index::{ChangeId, Index, ModuleId, Symbol};
 use crate::json::Raw;
 
 pub(super) type NodeId = usize;
-
-/// A piece of the configuration, told from others by where it stands in the input.
-#[derive(Clone, Copy)]
-pub(super) struct Source<'a>(pub(super) Raw<'a>);
-
-impl PartialEq for Source<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0.text(), other.0.text())
-    }
-}
-
-impl Eq for Source<'_> {}
-
-impl Hash for Source<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.text().as_ptr().hash(state);
-    }
-}
 
 /// Where an expression is evaluated.
 #[derive(Clone, Copy)]
@@ -49,16 +28,14 @@ impl Scope<'_> {
 
 /// Nodes that stand for many things keep the edges in proportion to the plan's size.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Node<'a> {
+pub(super) enum Node {
     Change(ChangeId),
     /// An attribute of a resource that is updated in place.
     Attribute(ChangeId, Symbol),
     /// Every instance of a block, and the attribute that is read if the reference shows it.
     Block(ModuleId, Symbol, Option<Symbol>),
-    /// An expression, and the key of the instance if it uses that.
-    Expression(ModuleId, Source<'a>, Option<Symbol>),
-    /// A `depends_on` list.
-    Dependencies(ModuleId, Source<'a>),
+    /// An expression, or a `depends_on` list.
+    Source,
     Input(ModuleId, Symbol),
     Output(ModuleId, Symbol),
     /// Every output of one instance.
@@ -97,9 +74,17 @@ pub(super) struct Edge {
     flow: Flow,
 }
 
-/// One path of `replace_paths`, by its position there, and the node that gives its value.
+/// A node whose sources are still to be added.
+pub(super) enum Task<'a> {
+    Node(NodeId),
+    Expression(NodeId, Scope<'a>, Raw<'a>),
+    Dependencies(NodeId, ModuleId, Raw<'a>),
+}
+
+/// A path that forces a replacement, by its position in `replace_paths`, and the node of its value.
 #[derive(Clone, Copy)]
 pub(super) struct Forcing {
+    pub(super) change: ChangeId,
     pub(super) path: usize,
     pub(super) value: NodeId,
 }
@@ -107,16 +92,17 @@ pub(super) struct Forcing {
 pub(super) struct Graph<'a> {
     pub(super) index: Index<'a>,
     /// The first nodes are the plan's changes, so a change's id is its node's too.
-    pub(super) nodes: Vec<Node<'a>>,
+    pub(super) nodes: Vec<Node>,
     /// Whether each change is part of the graph.
     pub(super) included: Vec<bool>,
     /// The changes that would happen even if no value were unknown.
     pub(super) real: Vec<ChangeId>,
-    /// The other replacements.
-    pub(super) suspects: Vec<(ChangeId, Vec<Forcing>)>,
-    ids: HashMap<Node<'a>, NodeId>,
-    /// Nodes whose sources are still to be added, each with the `for_each` in scope.
-    pub(super) pending: Vec<(NodeId, Raw<'a>)>,
+    /// The paths of the other replacements.
+    pub(super) suspects: Vec<Forcing>,
+    ids: HashMap<Node, NodeId>,
+    /// The sources that instances share, each told by where it stands in the input.
+    shared: HashMap<(ModuleId, *const u8), NodeId>,
+    pub(super) pending: Vec<Task<'a>>,
     edges: Vec<Edge>,
     /// Where each node's edges start, once they are sorted.
     offsets: Vec<u32>,
@@ -132,39 +118,73 @@ impl<'a> Graph<'a> {
             real: Vec::new(),
             suspects: Vec::new(),
             ids: HashMap::new(),
+            shared: HashMap::new(),
             pending: Vec::new(),
             edges: Vec::new(),
             offsets: Vec::new(),
         }
     }
 
-    pub(super) fn node(&mut self, node: Node<'a>) -> NodeId {
-        self.node_with(node, Raw::default())
-    }
-
-    fn node_with(&mut self, node: Node<'a>, for_each: Raw<'a>) -> NodeId {
+    pub(super) fn node(&mut self, node: Node) -> NodeId {
         if let Node::Change(id) = node {
             if !std::mem::replace(&mut self.included[id], true) {
-                self.pending.push((id, for_each));
+                self.pending.push(Task::Node(id));
             }
             return id;
         }
         *self.ids.entry(node).or_insert_with(|| {
+            self.pending.push(Task::Node(self.nodes.len()));
             self.nodes.push(node);
-            self.pending.push((self.nodes.len() - 1, for_each));
             self.nodes.len() - 1
         })
     }
 
+    fn source(
+        &mut self,
+        shared: Option<(ModuleId, Raw<'a>)>,
+        task: impl FnOnce(NodeId) -> Task<'a>,
+    ) -> NodeId {
+        let next = self.nodes.len();
+        let key = shared.map(|(module, source)| (module, source.text().as_ptr()));
+        let id = key.map_or(next, |key| *self.shared.entry(key).or_insert(next));
+        if id == next {
+            self.nodes.push(Node::Source);
+            self.pending.push(task(id));
+        }
+        id
+    }
+
     /// Instances share the node of an expression that does not depend on their key.
     pub(super) fn expression(&mut self, scope: Scope<'a>, source: Raw<'a>) -> NodeId {
-        let keyed = |_: &Symbol| {
+        let uses_key = || {
             ["\"each.", "\"count."]
                 .iter()
                 .any(|it| source.text().contains(it))
         };
-        let node = Node::Expression(scope.module, Source(source), scope.key.filter(keyed));
-        self.node_with(node, scope.for_each)
+        if scope.key.is_some() && !uses_key() {
+            return self.shared_expression(scope.module, source);
+        }
+        self.own_expression(scope, source)
+    }
+
+    pub(super) fn own_expression(&mut self, scope: Scope<'a>, source: Raw<'a>) -> NodeId {
+        self.source(None, |id| Task::Expression(id, scope, source))
+    }
+
+    pub(super) fn shared_expression(&mut self, module: ModuleId, source: Raw<'a>) -> NodeId {
+        self.source(Some((module, source)), |id| {
+            Task::Expression(id, Scope::of(module), source)
+        })
+    }
+
+    /// Makes a node wait for what a `depends_on` lists.
+    pub(super) fn wait_for(&mut self, id: NodeId, module: ModuleId, list: Raw<'a>) {
+        if !list.is_null() {
+            let list = self.source(Some((module, list)), |id| {
+                Task::Dependencies(id, module, list)
+            });
+            self.connect(list, id, Flow::Order);
+        }
     }
 
     pub(super) fn connect(&mut self, from: NodeId, to: NodeId, flow: Flow) {
@@ -172,16 +192,16 @@ impl<'a> Graph<'a> {
         self.edges.push(Edge { from, to, flow });
     }
 
-    pub(super) fn feed(&mut self, from: Node<'a>, to: NodeId, flow: Flow) {
+    pub(super) fn feed(&mut self, from: Node, to: NodeId, flow: Flow) {
         let from = self.node(from);
         self.connect(from, to, flow);
     }
 
     /// Ends the building, and readies [`Self::consumers`].
     pub(super) fn seal(&mut self) {
-        (self.ids, self.pending) = Default::default();
+        (self.ids, self.shared, self.pending) = Default::default();
         self.real.sort_unstable();
-        self.suspects.sort_unstable_by_key(|(change, _)| *change);
+        self.suspects.sort_by_key(|path| path.change);
         self.edges.sort_by_key(|edge| edge.from);
         self.offsets = vec![0; self.nodes.len() + 1];
         for edge in &self.edges {
@@ -193,7 +213,8 @@ impl<'a> Graph<'a> {
     }
 
     /// Frees what only the searches need, before the findings take their room.
-    pub(super) fn drop_edges(&mut self) {
+    pub(super) fn shrink(&mut self) {
+        self.index.shrink();
         (self.edges, self.offsets, self.real) = Default::default();
     }
 

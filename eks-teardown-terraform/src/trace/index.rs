@@ -97,6 +97,17 @@ impl<'a> Index<'a> {
         index
     }
 
+    /// Keeps only what words a chain: addresses, names, and the data sources by block.
+    pub(super) fn shrink(&mut self) {
+        (self.places, self.calls, self.instances, self.symbols) = Default::default();
+        for module in &mut self.modules {
+            (module.changes, module.children) = Default::default();
+        }
+        self.blocks
+            .retain(|(_, block), _| block.starts_with("data."));
+        self.blocks.shrink_to_fit();
+    }
+
     fn module_at(&mut self, mut path: &str) -> ModuleId {
         let mut module = ROOT;
         // A configuration cannot be nested this deep, and each level copies the address so far.

@@ -10,6 +10,7 @@ mod flow;
 mod graph;
 mod index;
 mod record;
+mod resolve;
 
 use std::collections::{HashMap, HashSet};
 
@@ -44,7 +45,10 @@ impl<'a> Trace<'a> {
             return None;
         }
         let mut graph = Graph::new(Index::new(plan));
-        for id in (0..changes.len()).filter(|&id| changes[id].action.replaces()) {
+        for id in (0..changes.len())
+            .rev()
+            .filter(|&id| changes[id].action.replaces())
+        {
             graph.node(Node::Change(id));
         }
         let arguments: Vec<_> = questions
@@ -72,7 +76,7 @@ impl<'a> Trace<'a> {
                 trace.from_new.insert(*question);
             }
         }
-        trace.graph.drop_edges();
+        trace.graph.shrink();
         Some(trace)
     }
 
@@ -89,8 +93,9 @@ impl<'a> Trace<'a> {
 
     fn forcing(&self, change: ChangeId) -> Option<&[Forcing]> {
         let suspects = &self.graph.suspects;
-        let position = suspects.binary_search_by_key(&change, |(id, _)| *id).ok()?;
-        (self.verdicts.origins[change] == Origin::Steady).then_some(&suspects[position].1)
+        let rest = &suspects[suspects.partition_point(|path| path.change < change)..];
+        let paths = &rest[..rest.iter().take_while(|path| path.change == change).count()];
+        (!paths.is_empty() && self.verdicts.origins[change] == Origin::Steady).then_some(paths)
     }
 
     pub(crate) fn is_replaced_by_unknown(&self, change: ChangeId) -> bool {
