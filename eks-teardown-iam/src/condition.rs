@@ -1,6 +1,7 @@
 //! Conditions: which ones IAM takes, and how those on the time come out.
 
 use std::cmp::Ordering;
+use std::net::IpAddr;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -18,8 +19,6 @@ const OTHER_OPERATORS: &[&str] = &[
     "ArnNotEquals",
     "ArnNotLike",
     "BinaryEquals",
-    "IpAddress",
-    "NotIpAddress",
     "StringEquals",
     "StringEqualsIgnoreCase",
     "StringLike",
@@ -51,6 +50,14 @@ fn date(text: &str) -> Option<Timestamp> {
     }
 }
 
+fn is_address_block(text: &str) -> bool {
+    let (address, length) = text.split_once('/').unwrap_or((text, "0"));
+    matches!(
+        (address.parse(), length.parse::<u8>()),
+        (Ok(IpAddr::V4(_)), Ok(0..=32)) | (Ok(IpAddr::V6(_)), Ok(0..=128))
+    )
+}
+
 /// Checks a condition that is being built. A negated operator holds when no value matches, so a
 /// missing or unusable value would deny everything.
 pub(crate) fn check(operator: &str, key: &str, values: &[String]) -> Result<(), String> {
@@ -58,9 +65,11 @@ pub(crate) fn check(operator: &str, key: &str, values: &[String]) -> Result<(), 
     let base = base
         .or(operator.strip_prefix("ForAnyValue:"))
         .unwrap_or(operator);
-    let (fits, expected): (fn(&str) -> bool, _) = match base.trim_end_matches("IfExists") {
+    let base = base.strip_suffix("IfExists").unwrap_or(base);
+    let (fits, expected): (fn(&str) -> bool, _) = match base {
         "Null" if operator != "Null" => return Err(format!("\"{operator}\" is not an operator")),
         "Bool" | "Null" => (|v| v == "true" || v == "false", "true or false"),
+        "IpAddress" | "NotIpAddress" => (is_address_block, "an address or a CIDR block"),
         base if comparison(base, "Date").is_some() => (|v| date(v).is_some(), "a date"),
         base if comparison(base, "Numeric").is_some() => {
             (|v| v.parse().is_ok_and(f64::is_finite), "a number")

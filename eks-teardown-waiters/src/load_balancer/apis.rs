@@ -25,7 +25,7 @@ pub(super) fn is_draining(target: &Target) -> bool {
     )
 }
 
-fn is_v2(id: &str) -> bool {
+pub(super) fn is_v2(id: &str) -> bool {
     id.starts_with("arn:")
 }
 

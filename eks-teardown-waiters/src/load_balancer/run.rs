@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use eks_teardown_core::{Error, ErrorKind, Event, LoadBalancer, Ownership, Result, Tags};
 use tokio::time::Instant;
 
-use super::apis::{Pool, filters, interfaces, is_draining};
+use super::apis::{Pool, filters, interfaces, is_draining, is_v2};
 use super::balancers::Selection;
 use super::traffic::foreign_traffic;
 use super::{Balancers, Drained, KeptBalancer, LoadBalancerWaiter};
@@ -164,10 +164,13 @@ impl<'a> Run<'a> {
         let mut notes = Vec::new();
         let mut just_deleted = false;
         for (id, one) in tracked.iter_mut() {
-            if matches!(
-                one.phase,
-                Phase::Found | Phase::Draining(_) | Phase::Deleting(_)
-            ) {
+            let may_exist = match one.phase {
+                Phase::Found | Phase::Draining(_) | Phase::Deleting(_) => true,
+                // A successor of the same name would have interfaces that pass for this one's.
+                Phase::Gone => !is_v2(id),
+                _ => false,
+            };
+            if may_exist {
                 let was_deleted = one.deleted;
                 if let Some(note) = self.advance(id, one).await? {
                     notes.push(format!("{id} {note}"));
@@ -193,6 +196,9 @@ impl<'a> Run<'a> {
             one.phase = Phase::Gone;
             return Ok(None);
         };
+        if one.phase == Phase::Gone {
+            one.phase = Phase::Deleting(Instant::now());
+        }
         if self.goal != Goal::Delete {
             one.created_at = balancer.created_at();
             let note = describe(&apis.pools(id).await?);

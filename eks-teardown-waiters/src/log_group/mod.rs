@@ -21,8 +21,8 @@ type Hook = dyn Fn(LogGroup) -> BoxFuture<'static, Result<()>> + Send + Sync;
 /// Waits until a log group has stayed absent for a quiet window.
 ///
 /// EKS flushes logs for some minutes after a cluster is gone, which creates the group again, so one
-/// miss shows nothing. The window starts again at every sighting and after every failed read. It is
-/// evidence and not proof: AWS states no bound on the flush.
+/// miss shows nothing. The window starts again at every sighting and after a read that fails or
+/// stalls. It is evidence and not proof: AWS states no bound on the flush.
 #[derive(Clone)]
 pub struct LogGroupWaiter {
     logs: LogsClient,

@@ -6,6 +6,10 @@ use eks_teardown_core::Elapsed;
 
 use crate::{Look, Verdict};
 
+/// A read that is this much slower than the one before has had an attempt go unanswered, which the
+/// client's retries hide. A fixed bound would never let a wait settle behind a busy rate limiter.
+const STALL: Duration = Duration::from_secs(25);
+
 /// What one poll found.
 pub(super) enum Found {
     Nothing,
@@ -19,6 +23,7 @@ pub(super) struct Window {
     length: Duration,
     opened: Option<Duration>,
     just_deleted: bool,
+    last_read: Duration,
 }
 
 impl Window {
@@ -27,13 +32,16 @@ impl Window {
             length,
             opened: None,
             just_deleted: false,
+            last_read: Duration::ZERO,
         }
     }
 
     pub(super) fn judge(&mut self, look: &Look<'_, Found>) -> Verdict {
         let deleted = matches!(look.value(), Found::Deleted(_));
         let deleted_before = std::mem::replace(&mut self.just_deleted, deleted);
-        if look.follows_failure() || !matches!(look.value(), Found::Nothing) {
+        let read = look.answered() - look.began();
+        let stalled = read >= std::mem::replace(&mut self.last_read, read) + STALL;
+        if stalled || look.follows_failure() || !matches!(look.value(), Found::Nothing) {
             self.opened = None;
         }
         match look.value() {
