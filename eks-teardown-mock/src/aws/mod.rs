@@ -10,6 +10,7 @@ mod iam;
 mod instance;
 mod logs;
 mod node_group;
+mod node_group_spec;
 mod policy;
 
 pub(crate) use eks::Eks;

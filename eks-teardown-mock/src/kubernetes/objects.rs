@@ -118,7 +118,10 @@ impl State {
     }
 
     pub(super) fn delete_object(&mut self, origin: &Origin, id: &str) {
-        let Some(object) = self.object(id).filter(|it| !it.is_deleting()) else {
+        let Some(object) = self
+            .object(id)
+            .filter(|it| !it.is_deleting() && self.is_live(origin))
+        else {
             return;
         };
         if object.kind() == ObjectKind::POD {

@@ -55,7 +55,8 @@ impl Default for Inner {
 
 /// One incarnation of a cluster: its ids, and ways to add to it and to disturb it.
 ///
-/// It stays valid after the cluster is gone, and never acts on a successor of the same name.
+/// It stays valid after the cluster is gone, to ask what is left or to add leftovers. Add what lives
+/// inside a cluster, such as node groups and objects, only while it exists.
 #[derive(Clone, Debug)]
 pub struct StagedCluster {
     pub(crate) account: Account,
