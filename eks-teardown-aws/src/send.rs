@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::error::Error as StdError;
 
+use aws_credential_types::provider::error::CredentialsError;
 use aws_runtime::retries::classifiers::THROTTLING_ERRORS;
 use aws_smithy_runtime::client::retries::classifiers::run_classifiers_on_ctx;
 use aws_smithy_runtime_api::box_error::BoxError;
@@ -28,7 +29,7 @@ struct Attempt {
     /// The opening of an XML element that the reply must have.
     expected: Option<&'static str>,
     lacks_expected: bool,
-    /// Whether it got as far as having credentials and an endpoint.
+    /// Whether it got as far as a signed request.
     prepared: bool,
     fault: Option<RetryKind>,
 }
@@ -55,7 +56,7 @@ impl Intercept for Observer {
         "EksTeardownObserver"
     }
 
-    fn read_before_signing(
+    fn read_before_transmit(
         &self,
         _: &BeforeTransmitInterceptorContextRef<'_>,
         _: &RuntimeComponents,
@@ -72,13 +73,16 @@ impl Intercept for Observer {
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let action = run_classifiers_on_ctx(components.retry_classifiers(), context.inner());
-        let body = context.response().and_then(|reply| reply.body().bytes());
+        let body = context
+            .response()
+            .and_then(|reply| reply.body().bytes())
+            .map(<[u8]>::trim_ascii_start);
         note(|attempt| {
             if let RetryAction::RetryIndicated(RetryReason::RetryableError { kind, .. }) = action {
                 attempt.fault = Some(kind);
             }
-            // An empty body does not parse, unless a test double has supplied the output.
-            if let (Some(element), Some(body @ [_, ..])) = (attempt.expected, body) {
+            // Anything but XML does not parse, unless a test double has supplied the output.
+            if let (Some(element), Some(body @ [b'<', ..])) = (attempt.expected, body) {
                 attempt.lacks_expected = !String::from_utf8_lossy(body).contains(element);
             }
         });
@@ -135,7 +139,7 @@ fn convert<E: ProvideErrorMetadata + StdError + 'static>(
             Error::new(ErrorKind::Other, message)
         }
         (SdkError::ConstructionFailure(_), None) => Error::new(ErrorKind::InvalidInput, cause()),
-        (SdkError::DispatchFailure(_), None) if !attempt.prepared => unprepared(cause()),
+        (SdkError::DispatchFailure(_), None) if !attempt.prepared => unprepared(failure),
         _ => Error::new(ErrorKind::Other, cause()),
     };
     // The code comes first, since the SDK would retry even an expired token.
@@ -151,27 +155,30 @@ fn convert<E: ProvideErrorMetadata + StdError + 'static>(
         };
         error = error.with_kind(kind);
     }
-    // EC2 may give the id only in the body, from which the SDK puts it in the metadata.
-    match failure.request_id().or(failure.meta().request_id()) {
+    match failure.request_id() {
         Some(id) => error.with_request_id(id),
         None => error,
     }
 }
 
-/// Before it signs, the SDK does two things that can fail: find credentials, and find the endpoint.
-fn unprepared(cause: String) -> Error {
-    let about_endpoint = [
-        "Invalid Configuration",
-        "invalid value for field",
-        "endpoint",
-    ]
-    .iter()
-    .any(|words| cause.contains(words));
-    if about_endpoint && !cause.contains("credentials") {
-        Error::new(ErrorKind::InvalidInput, cause).with_advice("Check the Region and the endpoint")
-    } else {
+/// Before it can send, the SDK must find credentials, and a Region and endpoint to sign for.
+fn unprepared(failure: &(dyn StdError + 'static)) -> Error {
+    let cause = failure.source().map(chain).unwrap_or_default();
+    // The errors for no provider at all, and for one that hangs, are of private types.
+    let of_identity = ["auth scheme", "identity"]
+        .iter()
+        .any(|words| cause.contains(words));
+    if of_identity || causes(failure).any(|cause| cause.is::<CredentialsError>()) {
         no_credentials(&cause)
+    } else {
+        Error::new(ErrorKind::InvalidInput, cause).with_advice("Check the Region and the endpoint")
     }
+}
+
+pub(crate) fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
 }
 
 pub(crate) fn no_credentials(cause: &str) -> Error {
@@ -183,10 +190,11 @@ pub(crate) fn no_credentials(cause: &str) -> Error {
 /// An error and its causes on one line, each said once.
 pub(crate) fn chain(error: &(dyn StdError + 'static)) -> String {
     let mut text = String::new();
-    for cause in std::iter::successors(Some(error), |error| (*error).source()) {
+    for cause in causes(error) {
         let said = cause.to_string();
         let said = without_request_echo(&said);
-        if !text.contains(said) {
+        // The SDK wraps some causes in an error that says only "other".
+        if !text.contains(said) && said != "other" {
             text += if text.is_empty() { "" } else { ": " };
             text += said;
         }

@@ -1,19 +1,17 @@
 //! What a failed Kubernetes request means.
 
-use std::error::Error as StdError;
+use std::error::Error as _;
 
 use eks_teardown_core::{Error, ErrorKind, ObjectKind};
 use http::response::Parts;
 use kube::client::AuthError;
 use serde_json::Value;
 
-use crate::send::chain;
+use crate::send::{causes, chain};
 
 /// A request that got no whole reply.
 pub(super) fn unsent(error: &kube::Error) -> Error {
-    let first: &(dyn StdError + 'static) = error;
-    let mut causes = std::iter::successors(Some(first), |error| (*error).source());
-    if causes.any(|cause| cause.is::<AuthError>()) {
+    if causes(error).any(|cause| cause.is::<AuthError>()) {
         // kube's words may quote what a credential plugin printed.
         return Error::new(
             ErrorKind::Credentials,
