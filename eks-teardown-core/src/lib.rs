@@ -14,6 +14,7 @@ mod operation;
 mod page;
 mod records;
 mod text;
+mod traffic;
 
 pub use api::*;
 /// Put this on an `impl` of one of the client traits.
@@ -30,3 +31,4 @@ pub use operation::{Operation, Service};
 pub use page::Page;
 pub use records::*;
 pub use text::{Elapsed, Escaped};
+pub use traffic::foreign_traffic;

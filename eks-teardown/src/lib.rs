@@ -1,6 +1,21 @@
 //! Deletes an Amazon EKS cluster with all that it left behind, and shows that it is gone
 
 mod explain;
+mod inventory;
+mod kind;
+mod kinds;
+mod kubernetes;
+mod options;
+mod permissions;
+mod plan;
+mod print;
+mod report;
+mod resource;
+mod run;
+mod scan;
+mod store;
+mod teardown;
+mod verify;
 mod session;
 mod rollout;
 mod logging;
@@ -17,3 +32,11 @@ pub use eks_teardown_waiters as waiters;
 pub use explain::{Explanation, Holder, HolderOwner, Waiting};
 pub use logging::{Logging, Switched};
 pub use rollout::{Rolled, Rollout, RolloutAction, RolloutPreview};
+pub use inventory::{Inventory, Unseen};
+pub use kind::Kind;
+pub use options::{Options, Scope, Volumes};
+pub use permissions::Permissions;
+pub use plan::{Guard, ObjectStep, Plan, Refusal, Step, Verdict};
+pub use report::{Entry, Fate, Outcome, Report, Reusable};
+pub use resource::Resource;
+pub use teardown::{Subject, Teardown};

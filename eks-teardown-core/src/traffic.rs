@@ -1,0 +1,164 @@
+//! Whether a balancer's targets are another cluster's.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use crate::{
+    ClusterName, Ec2Client, ElbV2Client, Error, ErrorKind, Filter, NetworkInterface, Page, Result,
+    Tags, Target, TargetState,
+};
+
+/// EKS puts this on the security group that it makes for a cluster, and nobody else can.
+const EKS_GROUP_TAG: &str = "aws:eks:cluster-name";
+
+/// Why a balancer or target group in `vpc` must outlive `cluster`: one of its healthy `targets` is,
+/// or may be, another cluster's.
+///
+/// # Errors
+///
+/// [`ErrorKind::Unsupported`] if a healthy target cannot be looked up without a client that is
+/// `None`. That is no proof that the target is harmless.
+pub async fn foreign_traffic(
+    cluster: &ClusterName,
+    vpc: Option<&str>,
+    targets: &[Target],
+    ec2: Option<&Ec2Client>,
+    elbv2: Option<&ElbV2Client>,
+) -> Result<Option<String>> {
+    let (mut instances, mut addresses, mut balancers) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for target in targets
+        .iter()
+        .filter(|target| *target.state() == TargetState::Healthy)
+    {
+        let id = target.id();
+        if let Ok(address) = id.parse::<IpAddr>() {
+            addresses.push((address, target.zone() == Some("all")));
+        } else if id.contains(":loadbalancer/") {
+            balancers.push(id.to_owned());
+        } else if !id.starts_with("arn:") {
+            instances.insert(id.to_owned());
+        }
+    }
+
+    let mut marked: Vec<(String, Tags)> = Vec::new();
+    if !balancers.is_empty() {
+        marked.extend(
+            elbv2
+                .ok_or_else(|| unchecked("load balancing v2"))?
+                .tags_of(&balancers)
+                .await?,
+        );
+    }
+    if !(instances.is_empty() && addresses.is_empty()) {
+        let ec2 = ec2.ok_or_else(|| unchecked("EC2"))?;
+        let mut groups = BTreeSet::new();
+        let interfaces = interfaces_at(ec2, vpc, &addresses).await?;
+        for (address, outside) in addresses {
+            match interfaces
+                .iter()
+                .find(|interface| holds(interface, address))
+            {
+                Some(holder) => {
+                    marked.push((address.to_string(), holder.tags().clone()));
+                    match holder.instance() {
+                        Some(instance) => drop(instances.insert(instance.to_owned())),
+                        // A Fargate pod has no instance, but it has its cluster's security group.
+                        None => groups.extend(holder.security_groups().iter().cloned()),
+                    }
+                }
+                None if outside => {
+                    return Ok(Some(format!(
+                        "its healthy target {address} is outside the VPC and may be another cluster's"
+                    )));
+                }
+                None => {}
+            }
+        }
+        for by in filters("instance-id", instances).chunks(1) {
+            let read =
+                Page::all(
+                    |token| async move { ec2.describe_instances(by, token.as_deref()).await },
+                );
+            marked.extend(
+                read.await?
+                    .iter()
+                    .map(|found| (found.id().to_owned(), found.tags().clone())),
+            );
+        }
+        for by in filters("group-id", groups).chunks(1) {
+            let read = Page::all(|token| async move {
+                ec2.describe_security_groups(by, token.as_deref()).await
+            });
+            marked.extend(read.await?.iter().filter_map(|group| {
+                let owner = group.tags().get(EKS_GROUP_TAG)?;
+                Some((group.id().to_owned(), Tags::from([(EKS_GROUP_TAG, owner)])))
+            }));
+        }
+    }
+
+    Ok(marked.iter().find_map(|(id, tags)| {
+        let (other, tag) = tags
+            .clusters()
+            .find(|(name, _)| *name != cluster.as_str())?;
+        Some(format!(
+            "it sends traffic to cluster {other}, through {id} tagged {tag}"
+        ))
+    }))
+}
+
+fn filters(name: &str, values: BTreeSet<String>) -> Vec<Filter> {
+    let values = Vec::from_iter(values);
+    values
+        .chunks(Filter::MAX_VALUES)
+        .map(|chunk| Filter::new(name, chunk))
+        .collect()
+}
+
+/// No filter finds an address inside a delegated prefix, so this reads the whole VPC.
+async fn interfaces_at(
+    ec2: &Ec2Client,
+    vpc: Option<&str>,
+    addresses: &[(IpAddr, bool)],
+) -> Result<Vec<NetworkInterface>> {
+    if addresses.is_empty() {
+        return Ok(Vec::new());
+    }
+    let by = &Vec::from_iter(vpc.map(|vpc| Filter::new("vpc-id", [vpc])));
+    Page::matching(
+        |token| async move { ec2.describe_network_interfaces(by, token.as_deref()).await },
+        |interface| {
+            addresses
+                .iter()
+                .any(|(address, _)| holds(interface, *address))
+        },
+    )
+    .await
+}
+
+fn holds(interface: &NetworkInterface, address: IpAddr) -> bool {
+    interface
+        .addresses()
+        .iter()
+        .any(|own| own.parse() == Ok(address))
+        || interface
+            .prefixes()
+            .iter()
+            .any(|prefix| covers(prefix, address) == Some(true))
+}
+
+fn covers(prefix: &str, address: IpAddr) -> Option<bool> {
+    let (network, length) = prefix.split_once('/')?;
+    let shared = match (network.parse().ok()?, address) {
+        (IpAddr::V4(a), IpAddr::V4(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        (IpAddr::V6(a), IpAddr::V6(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        _ => return None,
+    };
+    Some(shared >= length.parse().ok()?)
+}
+
+fn unchecked(service: &str) -> Error {
+    let message = format!(
+        "it has healthy targets, and only {service} can tell whether they are another cluster's"
+    );
+    Error::new(ErrorKind::Unsupported, message).with_advice(format!("Give a client for {service}"))
+}

@@ -1,0 +1,99 @@
+//! The kinds of resource that a teardown knows.
+
+use std::fmt;
+use std::str::FromStr;
+
+use eks_teardown_core::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// A kind of resource. Its name, such as `node-group`, is the same in text and in JSON.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Kind {
+            $($(#[$doc])* #[serde(rename = $name)] $variant,)*
+        }
+
+        impl Kind {
+            /// Every kind, in about the order in which they go.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    /// A classic, application or network load balancer.
+    LoadBalancer = "load-balancer",
+    /// An EKS capability.
+    Capability = "capability",
+    /// A managed node group.
+    NodeGroup = "node-group",
+    /// A Fargate profile.
+    FargateProfile = "fargate-profile",
+    /// An Auto Scaling group.
+    AutoScalingGroup = "auto-scaling-group",
+    /// An EC2 instance.
+    Instance = "instance",
+    /// A network interface.
+    NetworkInterface = "network-interface",
+    /// The cluster itself.
+    Cluster = "cluster",
+    /// A target group.
+    TargetGroup = "target-group",
+    /// A security group, with the rules in other groups that refer to it.
+    SecurityGroup = "security-group",
+    /// A launch template.
+    LaunchTemplate = "launch-template",
+    /// An IAM instance profile.
+    InstanceProfile = "instance-profile",
+    /// An EBS volume.
+    Volume = "volume",
+    /// The IAM OpenID Connect provider.
+    OidcProvider = "oidc-provider",
+    /// A control-plane or Container Insights log group.
+    LogGroup = "log-group",
+}
+
+impl Kind {
+    /// Several of them, as a person would say it.
+    pub(crate) fn plural(self) -> String {
+        match self {
+            Self::Capability => "capabilities".to_owned(),
+            Self::Cluster => "the cluster".to_owned(),
+            _ => format!("{}s", self.as_str().replace('-', " ")),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|kind| kind.as_str() == name)
+            .ok_or_else(|| {
+                let known: Vec<_> = Self::ALL.iter().map(|kind| kind.as_str()).collect();
+                Error::new(
+                    ErrorKind::InvalidInput,
+                    format!("`{name}` is not a kind of resource"),
+                )
+                .with_advice(format!("Use one of {}", known.join(", ")))
+            })
+    }
+}

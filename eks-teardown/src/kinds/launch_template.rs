@@ -1,0 +1,92 @@
+//! Launch templates.
+
+use eks_teardown_core::{LaunchTemplate, Operation, Result, async_trait};
+
+use super::ec2::Query;
+use super::evidence::{disowned, marked, node_maker};
+use super::{Cx, Handler, Traits};
+use crate::resource::Key;
+use crate::{Kind, Resource, Scope};
+
+pub(super) struct LaunchTemplates;
+
+async fn read(cx: Cx<'_>, query: Query) -> Result<Vec<Resource>> {
+    let judge = |template: LaunchTemplate| {
+        let tags = template.tags();
+        let mut resource = marked(
+            cx.inventory,
+            Kind::LaunchTemplate,
+            template.id(),
+            tags,
+            None,
+        )
+        .or_else(|| disowned(cx.inventory, Kind::LaunchTemplate, template.id()))?;
+        let facts = &mut resource.facts;
+        facts.state = template.name().to_owned();
+        facts.maker = node_maker(tags);
+        facts.managed = template.managed();
+        facts.parent = match tags.get("eks:nodegroup-name") {
+            Some(name) => Some(Key::new(Kind::NodeGroup, name)),
+            None => template.managed().then(|| cx.inventory.cluster_key()),
+        };
+        Some(resource)
+    };
+    Ok(query
+        .read(cx)
+        .await?
+        .into_iter()
+        .filter_map(judge)
+        .collect())
+}
+
+#[async_trait]
+impl Handler for LaunchTemplates {
+    fn traits(&self) -> Traits {
+        Traits {
+            operations: &[
+                Operation::DescribeLaunchTemplates,
+                Operation::DeleteLaunchTemplate,
+            ],
+            after: &[
+                Kind::NodeGroup,
+                Kind::AutoScalingGroup,
+                Kind::Instance,
+                Kind::Cluster,
+            ],
+            scope: Scope::PrepareNodes,
+            ..Traits::DEFAULT
+        }
+    }
+
+    async fn scan(&self, cx: Cx<'_>) -> Result<Vec<Resource>> {
+        // This call is not known to take `tag-value`, so each key is asked for by name.
+        let cluster = cx.inventory.cluster.as_str();
+        let mut query = Query::default().or(
+            "tag-key",
+            [format!("kubernetes.io/cluster/{cluster}").as_str()],
+        );
+        for key in [
+            "karpenter.k8s.aws/cluster",
+            "eks:eks-cluster-name",
+            "eks:cluster-name",
+        ] {
+            query = query.or(&format!("tag:{key}"), [cluster]);
+        }
+        read(cx, query).await
+    }
+
+    async fn refresh(&self, cx: Cx<'_>, known: &[&Resource]) -> Result<Vec<Resource>> {
+        let names: Vec<&str> = known
+            .iter()
+            .map(|resource| resource.facts.state.as_str())
+            .collect();
+        read(cx, Query::default().or("launch-template-name", names)).await
+    }
+
+    async fn delete(&self, cx: Cx<'_>, resource: &Resource) -> Result<()> {
+        cx.clients
+            .ec2()?
+            .delete_launch_template(resource.id())
+            .await
+    }
+}

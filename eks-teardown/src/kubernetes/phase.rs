@@ -1,0 +1,243 @@
+//! Removing what makes AWS resources, while its controllers still run.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use eks_teardown_core::{
+    Error, ErrorKind, Event, Filter, InstanceState, KubernetesClient, Object, ObjectKind, OrAbsent,
+    Page, Result, Selector,
+};
+use eks_teardown_waiters::{Verdict as Judgement, Waiter};
+
+use super::objects::{is_node_pool, makes};
+use super::snapshot::{PATIENCE, spared, within};
+use crate::kinds::describe_balancer;
+use crate::plan::decide_all;
+use crate::report::Record;
+use crate::resource::Maker;
+use crate::{Inventory, Kind, Options, Resource, Teardown};
+
+/// How long the controllers may go without removing any balancer.
+const STALL: Duration = Duration::from_secs(60);
+
+/// How long Karpenter gets to end its instances.
+const NODE_POOLS: Duration = Duration::from_secs(120);
+
+pub(crate) struct Phase<'a> {
+    pub(super) teardown: &'a Teardown,
+    pub(super) options: Options,
+    /// The objects whose deletion the API accepted.
+    pub(super) deleted: Vec<Object>,
+    /// The API, for as long as it answers.
+    pub(super) api: Option<KubernetesClient>,
+}
+
+impl<'a> Phase<'a> {
+    pub(crate) fn new(teardown: &'a Teardown, options: Options) -> Self {
+        Self {
+            teardown,
+            options,
+            deleted: Vec::new(),
+            api: None,
+        }
+    }
+
+    /// Whatever this leaves, for whatever reason, the rounds delete through AWS.
+    pub(crate) async fn remove_objects(&mut self, inventory: &Inventory, record: &mut Record) {
+        let Some(api) = inventory.kubernetes.api.clone() else {
+            return;
+        };
+        match self.try_remove(&api, inventory, record).await {
+            Ok(()) => self.api = Some(api),
+            Err(error) => self.warn(
+                record,
+                format!(
+                    "The Kubernetes API failed, so the rest goes through AWS: {}",
+                    error.summary()
+                ),
+            ),
+        }
+    }
+
+    pub(super) fn warn(&self, record: &mut Record, warning: String) {
+        self.teardown.events.emit(Event::note(&warning));
+        record.warnings.push(warning);
+    }
+
+    async fn try_remove(
+        &mut self,
+        api: &KubernetesClient,
+        inventory: &Inventory,
+        record: &mut Record,
+    ) -> Result<()> {
+        let decisions = decide_all(inventory, &self.options);
+        let objects = inventory.kubernetes.objects.iter();
+        let doomed =
+            objects.filter(|object| spared(object, inventory, &self.options, &decisions).is_none());
+        let (pools, balanced): (Vec<&Object>, Vec<&Object>) =
+            doomed.partition(|object| is_node_pool(object));
+
+        // Balancers first: their controller may run on one of Karpenter's nodes.
+        self.delete(api, &balanced, record).await?;
+        let mut balancers = self.made(inventory, Kind::LoadBalancer);
+        // A controller stalls on a protected balancer, and only AWS can switch that off.
+        balancers.retain(|balancer| !balancer.facts.protected);
+        let name = "aws-load-balancer-controller";
+        self.drop_if_dead(api, &mut balancers, Maker::LoadBalancerController, name)
+            .await?;
+        self.await_balancers(&balancers).await;
+
+        self.delete(api, &pools, record).await?;
+        let mut instances = self.made(inventory, Kind::Instance);
+        self.drop_if_dead(api, &mut instances, Maker::Karpenter, "karpenter")
+            .await?;
+        self.await_instances(&instances).await;
+        Ok(())
+    }
+
+    /// The resources of a kind that the objects deleted so far had made.
+    fn made<'i>(&self, inventory: &'i Inventory, kind: Kind) -> Vec<&'i Resource> {
+        let made = |resource: &&Resource| self.deleted.iter().any(|object| makes(object, resource));
+        inventory.of_kind(kind).filter(made).collect()
+    }
+
+    async fn delete(
+        &mut self,
+        api: &KubernetesClient,
+        objects: &[&Object],
+        record: &mut Record,
+    ) -> Result<()> {
+        for &object in objects {
+            record.wrote = true;
+            match within(PATIENCE, api.delete(object)).await.or_absent() {
+                Ok(_) => {
+                    self.teardown
+                        .events
+                        .emit(Event::changed("deleting", object.to_string()));
+                    self.deleted.push(object.clone());
+                }
+                Err(error) if error.is_retryable() || error.kind() == ErrorKind::Credentials => {
+                    return Err(error);
+                }
+                // A webhook, a missing right, or another object under the name: only this one's loss.
+                Err(error) => self.warn(
+                    record,
+                    format!("{object} was not deleted: {}", error.summary()),
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops waiting for what a controller with no ready pod would have to remove. The cloud
+    /// provider and Auto Mode run in the control plane, and need no such check.
+    async fn drop_if_dead(
+        &self,
+        api: &KubernetesClient,
+        resources: &mut Vec<&Resource>,
+        maker: Maker,
+        name: &str,
+    ) -> Result<()> {
+        if resources
+            .iter()
+            .all(|resource| resource.facts.maker != Some(maker))
+        {
+            return Ok(());
+        }
+        let selector = Selector::default().with_label("app.kubernetes.io/name", name);
+        let deployments = within(PATIENCE, api.list_all(ObjectKind::DEPLOYMENT, &selector)).await?;
+        if !deployments
+            .iter()
+            .any(|found| found.json()["status"]["readyReplicas"].as_u64() > Some(0))
+        {
+            self.teardown.events.emit(Event::note(format!(
+                "{name} has no ready pod; going through AWS"
+            )));
+            resources.retain(|resource| resource.facts.maker != Some(maker));
+        }
+        Ok(())
+    }
+
+    fn waiter(&self, awaiting: &str, timeout: Duration) -> Waiter {
+        Waiter::new(awaiting)
+            .timeout(timeout)
+            .max_delay(self.teardown.max_delay)
+            .clock(self.teardown.clients.clock().clone())
+            .on_event(self.teardown.events.forward())
+    }
+
+    /// These waits prove nothing, and only decide how long the controllers get. So one that fails
+    /// is no error: the rounds read everything again.
+    fn note_failed_wait(&self, error: &Error) {
+        self.teardown.events.emit(Event::note(format!(
+            "{}; going through AWS",
+            error.summary()
+        )));
+    }
+
+    async fn await_balancers(&self, balancers: &[&Resource]) {
+        let mut left: BTreeSet<String> = balancers
+            .iter()
+            .map(|found| found.id().to_owned())
+            .collect();
+        // Each balancer that goes earns the controllers another while.
+        while !left.is_empty() {
+            let (clients, ids) = (&self.teardown.clients, &left);
+            let probe = || async move {
+                let mut present = BTreeSet::new();
+                for id in ids {
+                    present.extend(describe_balancer(clients, id).await?.map(|_| id.clone()));
+                }
+                Ok(present)
+            };
+            let judge = |present: &BTreeSet<String>| match present.len() < ids.len() {
+                true => Judgement::done(),
+                false => Judgement::pending(format!("{} left", present.len())),
+            };
+            let waiter = self.waiter("the controllers to delete a balancer", STALL);
+            match waiter.until(probe, judge).await {
+                Ok(waited) => left = waited.into_value(),
+                Err(error) => return self.note_failed_wait(&error),
+            }
+        }
+    }
+
+    async fn await_instances(&self, instances: &[&Resource]) {
+        let ids: Vec<&str> = instances.iter().map(|found| found.id()).collect();
+        let filters: &Vec<Filter> = &ids
+            .chunks(Filter::MAX_VALUES)
+            .map(|ids| Filter::new("instance-id", ids))
+            .collect();
+        if filters.is_empty() {
+            return;
+        }
+        let clients = &self.teardown.clients;
+        let probe = || async move {
+            let (ec2, mut running) = (clients.ec2()?, 0);
+            for by in filters.chunks(1) {
+                let found = Page::matching(
+                    |token| async move { ec2.describe_instances(by, token.as_deref()).await },
+                    |found| {
+                        !matches!(
+                            found.state(),
+                            InstanceState::ShuttingDown | InstanceState::Terminated
+                        )
+                    },
+                );
+                running += found.await?.len();
+            }
+            Ok(running)
+        };
+        let judge = |running: &usize| match running {
+            0 => Judgement::done(),
+            running => Judgement::pending(format!("{running} running")),
+        };
+        if let Err(error) = self
+            .waiter("Karpenter to end its instances", NODE_POOLS)
+            .until(probe, judge)
+            .await
+        {
+            self.note_failed_wait(&error);
+        }
+    }
+}
