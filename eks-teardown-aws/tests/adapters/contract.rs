@@ -68,7 +68,10 @@ async fn a_failure_is_reported_and_cleaned_up_after_and_spares_the_rest_of_the_a
     let after = account.snapshot();
     assert_eq!(before.changed_in(&after), [""; 0]);
     let ours = after.filter(|resource| {
-        resource.id().contains(contract.prefix()) && resource.tags().iter().count() > 0
+        resource
+            .tags()
+            .iter()
+            .any(|(key, _)| key.starts_with(contract.prefix()))
     });
     assert_eq!(ours.ids(), [""; 0]);
 }

@@ -27,8 +27,9 @@ macro_rules! same {
 macro_rules! all {
     ($token:ident => $call:expr) => {
         eks_teardown_core::Page::all(|token: Option<String>| async {
-            let token = token;
-            let $token = token.as_deref();
+            // Moves the token into the future, which borrows all else.
+            let owned = token;
+            let $token = owned.as_deref();
             $call.await
         })
         .await?

@@ -3,6 +3,8 @@
 mod make;
 mod mock;
 mod sdk;
+mod steps;
+mod tags;
 mod unmake;
 
 use std::fmt;
@@ -87,7 +89,8 @@ pub enum Blueprint<'a> {
     InstanceProfile { name: &'a str, role: &'a str },
     /// An OpenID Connect provider. Its id is its ARN.
     OidcProvider { url: &'a str },
-    /// A cluster, with its `api` and `audit` logs on or with none. Its id is its name.
+    /// A cluster, with its `api` and `audit` logs on or with none. Its role gets EKS's policy.
+    /// Its id is its name.
     Cluster {
         name: &'a str,
         role: &'a str,

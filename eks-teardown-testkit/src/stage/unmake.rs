@@ -171,6 +171,15 @@ impl SdkStage {
                             .policy_name(policy)
                     );
                 }
+                let reply = call!(self.iam.list_attached_role_policies().role_name(id));
+                for policy in reply.attached_policies.unwrap_or_default() {
+                    call!(
+                        self.iam
+                            .detach_role_policy()
+                            .role_name(id)
+                            .set_policy_arn(policy.policy_arn)
+                    );
+                }
                 call!(self.iam.delete_role().role_name(id));
             }
             Kind::InstanceProfile => {
