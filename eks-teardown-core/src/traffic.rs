@@ -74,7 +74,7 @@ pub async fn foreign_traffic(
                 None => {}
             }
         }
-        for by in filters("instance-id", instances).chunks(1) {
+        for by in Filter::batches("instance-id", instances).chunks(1) {
             let read =
                 Page::all(
                     |token| async move { ec2.describe_instances(by, token.as_deref()).await },
@@ -85,7 +85,7 @@ pub async fn foreign_traffic(
                     .map(|found| (found.id().to_owned(), found.tags().clone())),
             );
         }
-        for by in filters("group-id", groups).chunks(1) {
+        for by in Filter::batches("group-id", groups).chunks(1) {
             let read = Page::all(|token| async move {
                 ec2.describe_security_groups(by, token.as_deref()).await
             });
@@ -104,14 +104,6 @@ pub async fn foreign_traffic(
             "it sends traffic to cluster {other}, through {id} tagged {tag}"
         ))
     }))
-}
-
-fn filters(name: &str, values: BTreeSet<String>) -> Vec<Filter> {
-    let values = Vec::from_iter(values);
-    values
-        .chunks(Filter::MAX_VALUES)
-        .map(|chunk| Filter::new(name, chunk))
-        .collect()
 }
 
 /// No filter finds an address inside a delegated prefix, so this reads the whole VPC.

@@ -36,6 +36,15 @@ impl Filter {
         }
     }
 
+    /// Filters that between them match any of `values`, one for each call. With no values there
+    /// are none, where EC2 would take an empty filter to match everything.
+    pub fn batches(name: &str, values: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Self> {
+        let values = values.into_iter().map(|value| value.as_ref().to_owned());
+        let values = Vec::from_iter(values.collect::<std::collections::BTreeSet<_>>());
+        let batches = values.chunks(Self::MAX_VALUES);
+        batches.map(|batch| Self::new(name, batch)).collect()
+    }
+
     /// What it filters on, such as `vpc-id` or `tag:KEY`.
     pub fn name(&self) -> &str {
         &self.name

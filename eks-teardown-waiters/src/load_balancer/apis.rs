@@ -1,8 +1,9 @@
 //! The classic and the v2 API as one. An id that is an ARN belongs to v2.
 
 use eks_teardown_core::{
-    Ec2Client, ElbClient, ElbV2Client, Error, ErrorKind, Filter, LoadBalancer, NetworkInterface,
-    OrAbsent, Page, Result, Tags, Target, TargetGroup, TargetState,
+    ClusterName, Ec2Client, ElbClient, ElbV2Client, Error, ErrorKind, Filter, LoadBalancer,
+    NetworkInterface, OrAbsent, Page, Result, Tags, Target, TargetGroup, TargetState,
+    foreign_traffic,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -109,6 +110,23 @@ impl Apis {
         Ok(pools)
     }
 
+    /// Why `balancer` must outlive `cluster`, if a healthy target is or may be another cluster's.
+    pub(super) async fn foreign_traffic(
+        &self,
+        balancer: &LoadBalancer,
+        cluster: &ClusterName,
+    ) -> Result<Option<String>> {
+        let pools = self.pools(balancer.id()).await?;
+        let targets = Vec::from_iter(pools.into_iter().flat_map(|pool| pool.targets));
+        let (ec2, v2) = (self.ec2.as_ref(), self.v2.as_ref());
+        foreign_traffic(cluster, balancer.vpc(), &targets, ec2, v2)
+            .await
+            .map_err(|error| match error.resource() {
+                Some(_) => error,
+                None => error.with_resource(balancer.id()),
+            })
+    }
+
     pub(super) async fn deregister(&self, id: &str, pool: &Pool) -> Result<()> {
         let result = match &pool.group {
             Some(group) => {
@@ -149,12 +167,6 @@ impl Apis {
             result => result.or_absent().map(drop),
         }
     }
-}
-
-/// Filters on one field that together cover `values`, each small enough for one call.
-pub(super) fn filters(name: &str, values: &[String]) -> Vec<[Filter; 1]> {
-    let batches = values.chunks(Filter::MAX_VALUES);
-    batches.map(|batch| [Filter::new(name, batch)]).collect()
 }
 
 pub(super) async fn interfaces(ec2: &Ec2Client, by: &[Filter]) -> Result<Vec<NetworkInterface>> {

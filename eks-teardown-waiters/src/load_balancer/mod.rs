@@ -3,7 +3,6 @@
 mod apis;
 mod balancers;
 mod run;
-mod traffic;
 
 use eks_teardown_core::{Clients, Ec2Client, ElbClient, ElbV2Client, Result};
 use futures_util::lock::Mutex;

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use eks_teardown_core::{Error, ErrorKind, Event, LoadBalancer, Ownership, Result, Tags};
+use eks_teardown_core::{Error, ErrorKind, Event, Filter, LoadBalancer, Ownership, Result, Tags};
 use tokio::time::Instant;
 
-use super::apis::{Pool, filters, interfaces, is_draining, is_v2};
+use super::apis::{Pool, interfaces, is_draining, is_v2};
 use super::balancers::Selection;
-use super::traffic::foreign_traffic;
 use super::{Balancers, Drained, KeptBalancer, LoadBalancerWaiter};
 use crate::Verdict;
 use crate::settings::READ_LAG;
@@ -134,7 +133,7 @@ impl<'a> Run<'a> {
         ) {
             (Ownership::Owned(_), None) => {}
             (Ownership::Owned(_), Some(cluster)) => {
-                if let Some(reason) = foreign_traffic(apis, balancer, cluster).await? {
+                if let Some(reason) = apis.foreign_traffic(balancer, cluster).await? {
                     return Ok(Some(Phase::Remains(reason)));
                 }
             }
@@ -316,7 +315,7 @@ impl<'a> Run<'a> {
                 .filter(|(_, one)| one.phase == Phase::Gone)
                 .map(|(id, _)| LoadBalancer::interface_description(id))
                 .collect();
-            for by in &filters("description", &descriptions) {
+            for by in Filter::batches("description", &descriptions).chunks(1) {
                 left.extend(interfaces(ec2, by).await?);
             }
         }

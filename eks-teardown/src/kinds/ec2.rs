@@ -1,6 +1,6 @@
 //! EC2 listings, filtered on the server and read to their last page.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use eks_teardown_core::{
     Ec2Client, Filter, Instance, LaunchTemplate, NetworkInterface, Page, Result, SecurityGroup,
@@ -62,15 +62,9 @@ impl Query {
         Self::default().or(filter, resources.iter().map(|resource| resource.id()))
     }
 
-    /// Also whatever has one of these values. With none it adds nothing, where EC2 would take an
-    /// empty filter to match everything.
+    /// Also whatever has one of these values. With none it adds nothing.
     pub(super) fn or<'a>(mut self, name: &str, values: impl IntoIterator<Item = &'a str>) -> Self {
-        let values = Vec::from_iter(BTreeSet::from_iter(values));
-        self.0.extend(
-            values
-                .chunks(Filter::MAX_VALUES)
-                .map(|chunk| Filter::new(name, chunk)),
-        );
+        self.0.extend(Filter::batches(name, values));
         self
     }
 

@@ -203,11 +203,7 @@ impl<'a> Phase<'a> {
     }
 
     async fn await_instances(&self, instances: &[&Resource]) {
-        let ids: Vec<&str> = instances.iter().map(|found| found.id()).collect();
-        let filters: &Vec<Filter> = &ids
-            .chunks(Filter::MAX_VALUES)
-            .map(|ids| Filter::new("instance-id", ids))
-            .collect();
+        let filters = &Filter::batches("instance-id", instances.iter().map(|found| found.id()));
         if filters.is_empty() {
             return;
         }
