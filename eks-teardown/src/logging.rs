@@ -16,9 +16,13 @@ use crate::session::{Session, Settings, setters};
 ///
 /// ```
 /// use eks_teardown::client::LogType;
-/// use eks_teardown::{Clients, ClusterName, Logging};
+/// use eks_teardown::{ClusterName, Logging};
 ///
-/// # async fn example(clients: Clients) -> eks_teardown::Result<()> {
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> eks_teardown::Result<()> {
+/// # let account = eks_teardown_mock::Account::new(1);
+/// # account.cluster("demo").node_group("workers").create()?;
+/// # let clients = account.clients();
 /// let switched = Logging::new(clients.eks(), &ClusterName::new("demo")?)
 ///     .enable([LogType::Api, LogType::Audit])
 ///     .disable([LogType::Scheduler])

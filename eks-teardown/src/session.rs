@@ -162,7 +162,7 @@ impl<'a> Session<'a> {
         self.eks.clock().request_token()
     }
 
-    fn time_left(&self) -> Duration {
+    pub(crate) fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
 

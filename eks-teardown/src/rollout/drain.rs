@@ -6,7 +6,7 @@ use eks_teardown_core::{Elapsed, Error, ErrorKind, NodeGroup, Object, OrAbsent, 
 use eks_teardown_waiters::{Look, Verdict};
 use tokio::sync::Mutex;
 
-use super::group::{has_failed, size};
+use super::group::{has_failed, may_delete, size};
 use super::handover::Heir;
 use super::nodes::{GROUP_LABEL, Nodes, is_cordoned};
 use super::run::all_of;
@@ -117,7 +117,11 @@ impl Run<'_> {
     ) -> Result<Option<Unfinished>> {
         let mut progress = progress.lock().await;
         progress.blocked = None;
-        self.session.same_cluster().await?;
+        // Nodes are found by the group's name alone, which may have passed to another.
+        let Some(now) = self.reread(group).await? else {
+            return Ok(None);
+        };
+        may_delete(&now)?;
         if let Some(heir) = heir
             && let Some(saw) = self.shortfall(nodes, heir).await?
         {

@@ -19,6 +19,11 @@ pub(super) fn is_doomed(group: &NodeGroup) -> bool {
     matches!(group.status(), Status::Deleting | Status::DeleteFailed)
 }
 
+/// A node group's ARN, unlike a cluster's, ends in an id that no later group of its name shares.
+fn is_same(a: &NodeGroup, b: &NodeGroup) -> bool {
+    a.arn() == b.arn() && (!a.arn().is_empty() || a.created_at() == b.created_at())
+}
+
 pub(super) fn failure(group: &NodeGroup) -> Error {
     let message = format!("node group {} is {}", group.name(), group.status());
     Error::new(ErrorKind::Failed, message).with_health_issues(group.health_issues().iter().cloned())
@@ -76,7 +81,7 @@ impl Run<'_> {
             .eks
             .describe_node_group(session.name.as_str(), group.name());
         match read.await.or_absent()? {
-            Some(now) if (now.arn(), now.created_at()) != (group.arn(), group.created_at()) => {
+            Some(now) if !is_same(&now, group) => {
                 let message = format!(
                     "the name {} now belongs to another node group",
                     group.name()
@@ -140,7 +145,11 @@ impl Run<'_> {
     }
 
     pub(super) async fn await_active(&self, group: &NodeGroup) -> Result<NodeGroup> {
-        let waiter = self.session.eks_waiter();
+        let mut waiter = self.session.eks_waiter();
+        if *group.status() == Status::Degraded {
+            // It may never mend, and a drain that was stopped has left the old nodes cordoned.
+            waiter = waiter.timeout(self.session.time_left().min(self.rollout.stall_timeout));
+        }
         let active = waiter
             .node_group_active(self.session.name, group.name())
             .await?;

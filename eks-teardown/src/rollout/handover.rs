@@ -123,7 +123,7 @@ impl Run<'_> {
         if had < wanted {
             let spec = NodeGroupSpec::new()
                 .with_scaling_config(ScalingConfig::new().with_desired_size(wanted));
-            self.update_by(&Comparison::new().with_desired_size(true), group, &spec)
+            self.update_in_place(&Comparison::new().with_desired_size(true), group, &spec)
                 .await?;
         }
         Ok(had.max(wanted))
@@ -216,6 +216,11 @@ impl Run<'_> {
             .await
             .or_absent()?;
         self.changed("deleting", now.name());
+        if *now.status() == Status::DeleteFailed {
+            session
+                .settle("the last deletion's failure may still show")
+                .await?;
+        }
         Ok(())
     }
 

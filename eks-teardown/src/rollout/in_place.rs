@@ -8,22 +8,14 @@ use super::Run;
 use super::group::{failure, has_failed, is_doomed, live_spec};
 
 impl Run<'_> {
+    /// Gives the group once a read shows that it matches, and the updates that were made.
     pub(super) async fn update_in_place(
-        &self,
-        group: &NodeGroup,
-        spec: &NodeGroupSpec,
-    ) -> Result<NodeGroup> {
-        self.update_by(&self.comparison(), group, spec).await
-    }
-
-    /// Gives the group once a read shows that it matches.
-    pub(super) async fn update_by(
         &self,
         comparison: &Comparison,
         group: &NodeGroup,
         spec: &NodeGroupSpec,
-    ) -> Result<NodeGroup> {
-        let name = group.name();
+    ) -> Result<(NodeGroup, Vec<Update>)> {
+        let (name, mut made) = (group.name(), Vec::new());
         'compare: loop {
             self.session.wait_out_updates(Some(name)).await?;
             let now = self.require(group).await?;
@@ -31,15 +23,15 @@ impl Run<'_> {
                 return Err(failure(&now));
             }
             let updates = match comparison.compare(&live_spec(&now), spec)? {
-                Change::Nothing => return Ok(now),
+                Change::Nothing => return Ok((now, made)),
                 Change::InPlace(updates) => updates,
                 change => {
                     let message = format!("node group {name} was changed meanwhile ({change})");
                     return Err(Error::new(ErrorKind::Failed, message).with_advice("Run again"));
                 }
             };
-            for update in &updates {
-                match self.update(group, update).await {
+            for update in updates {
+                match self.update(group, &update).await {
                     // What the other update changes is not known, so the comparison is void.
                     Err(error) if error.kind() == ErrorKind::InUse => {
                         let error = error.with_health_issues(now.health_issues().iter().cloned());
@@ -48,6 +40,7 @@ impl Run<'_> {
                     }
                     result => result?,
                 }
+                made.push(update);
             }
             break;
         }
@@ -59,10 +52,8 @@ impl Run<'_> {
         let waiter = self
             .session
             .catch_up(format!("node group {name} to show its new settings"));
-        Ok(waiter
-            .until(|| self.require(group), judge)
-            .await?
-            .into_value())
+        let seen = waiter.until(|| self.require(group), judge).await?;
+        Ok((seen.into_value(), made))
     }
 
     async fn update(&self, group: &NodeGroup, update: &Update) -> Result<()> {

@@ -30,9 +30,13 @@ use run::Run;
 ///
 /// ```
 /// use eks_teardown::naming::NodeGroupSpec;
-/// use eks_teardown::{Clients, ClusterName, Rollout};
+/// use eks_teardown::{ClusterName, Rollout};
 ///
-/// # async fn example(clients: Clients) -> eks_teardown::Result<()> {
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> eks_teardown::Result<()> {
+/// # let account = eks_teardown_mock::Account::new(1);
+/// # account.cluster("demo").node_group("workers").create()?;
+/// # let clients = account.clients();
 /// let spec = NodeGroupSpec::new().with_instance_types(["m7i.large"]);
 /// let rollout = Rollout::new(clients, &ClusterName::new("demo")?, "workers").allow_replacement(true);
 /// println!("{}", rollout.preview(&spec).await?);

@@ -6,7 +6,7 @@ use eks_teardown_naming::{BASE_TAG, NodeGroupSpec, REPLACES_TAG, base_tag_value}
 use super::family::{Family, replaces};
 use super::group::{failure, is_doomed, may_delete, without_state};
 use super::plan::{Next, Plan};
-use super::{Rolled, Rollout, cordon, refused};
+use super::{Rolled, Rollout, RolloutAction, cordon, refused};
 use crate::session::Session;
 
 const CATCHING_UP: &str = "an earlier call's last write may not show yet";
@@ -51,7 +51,16 @@ impl<'a> Run<'a> {
             }
             plan = self.allowed_plan(spec, false).await?;
         };
-        let group = self.update_in_place(&group, spec).await?;
+        let (group, updates) = self
+            .update_in_place(&self.comparison(), &group, spec)
+            .await?;
+        // An update that was in progress may have changed what there was to do.
+        let action = match action {
+            RolloutAction::Nothing | RolloutAction::Update { .. } if !updates.is_empty() => {
+                RolloutAction::Update { updates }
+            }
+            planned => planned,
+        };
         Ok(Rolled { group, action })
     }
 

@@ -1,0 +1,11 @@
+//! Node-group rollouts, the logging update and explanations, on the simulated account.
+
+mod abandon;
+mod drain;
+mod explain;
+mod guards;
+mod logging;
+mod resume;
+mod rollout;
+mod stage;
+mod stopped_anywhere;
