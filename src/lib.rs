@@ -1,1 +1,3 @@
 //! What the recipes, benchmarks and whole-product tests share.
+
+pub mod recipe;
