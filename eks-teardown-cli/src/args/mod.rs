@@ -1,0 +1,295 @@
+//! The commands and their flags. The doc comments here are the text of `--help`.
+
+mod examples;
+mod values;
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use clap::{Args, Parser, Subcommand};
+use eks_teardown::{ClusterName, Kind};
+use eks_teardown_terraform::Rule;
+
+const GUARDS: &str = "Guards and their overrides";
+const TAKES: &str = "What is deleted";
+const SCAN: &str = "What is scanned";
+const TIMING: &str = "Timing";
+const GENERAL: &str = "General options";
+
+/// Delete an Amazon EKS cluster with all that it left behind, and show that it is gone
+#[derive(Debug, Parser)]
+#[command(name = "eks-teardown", version, after_help = examples::ALL, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Print one versioned JSON document on standard output, however the command ends
+    #[arg(long, global = true, help_heading = GENERAL)]
+    pub(crate) json: bool,
+    /// The AWS Region, in place of AWS_REGION or the profile's
+    #[arg(long, global = true, value_parser = values::region, help_heading = GENERAL)]
+    pub(crate) region: Option<String>,
+    /// Take the credentials from this AWS profile, even if the environment has others
+    #[arg(long, global = true, value_name = "NAME", help_heading = GENERAL)]
+    pub(crate) profile: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    #[command(flatten)]
+    Online(Box<Online>),
+    #[command(flatten)]
+    Offline(Offline),
+}
+
+/// The commands that talk to AWS.
+#[derive(Debug, Subcommand)]
+pub(crate) enum Online {
+    /// Show what `destroy` would do: each resource, its verdict and its evidence. Only reads
+    #[command(after_help = examples::PLAN)]
+    Plan {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        leftovers: Leftovers,
+        #[command(flatten)]
+        overrides: Overrides,
+    },
+    /// Delete the cluster and all that it left behind, also when it is already gone
+    #[command(after_help = examples::DESTROY)]
+    Destroy(Destroy),
+    /// After `terraform destroy`: delete what is left. Waits for a cluster that is being deleted,
+    /// and refuses any other
+    #[command(after_help = examples::SWEEP)]
+    Sweep(Destroy),
+    /// Before `terraform destroy`: delete the load balancers, target groups and security groups
+    /// that controllers made
+    #[command(after_help = examples::PREPARE)]
+    Prepare {
+        #[command(flatten)]
+        target: Target,
+        /// Do not ask. This lifts no guard
+        #[arg(long, short)]
+        yes: bool,
+        /// Also the node groups, Karpenter's instances and launch templates, and leaked interfaces
+        #[arg(long, help_heading = TAKES)]
+        nodes: bool,
+        #[command(flatten)]
+        overrides: Overrides,
+    },
+    /// Say whether anything is left, and whether the name can be used again. Only reads
+    #[command(after_help = examples::VERIFY)]
+    Verify {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        leftovers: Leftovers,
+        /// Also watch that no log group comes back for this long
+        #[arg(long, value_name = "DURATION", value_parser = values::duration, help_heading = TIMING)]
+        quiet_for: Option<Duration>,
+    },
+    /// Show what holds a VPC, subnet or security group, whose it is, and whether waiting helps
+    #[command(after_help = examples::EXPLAIN)]
+    Explain {
+        /// An id that starts with vpc-, subnet- or sg-
+        id: String,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Run one waiter
+    #[command(subcommand, after_help = examples::WAIT)]
+    Wait(Wait),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Wait {
+    /// Wait until a log group has stayed absent for a quiet window
+    #[command(after_help = examples::LOG_GROUP)]
+    LogGroup(LogGroup),
+    /// Wait until a cluster's load balancers are gone and their network interfaces released
+    #[command(after_help = examples::LOAD_BALANCERS)]
+    LoadBalancers {
+        /// The cluster's name
+        #[arg(value_parser = values::cluster)]
+        cluster: ClusterName,
+        /// Wait only for those in this VPC
+        #[arg(long, value_name = "ID", value_parser = values::vpc)]
+        vpc: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Wait for the deletion of a service-linked role, and say who uses the role if that fails
+    #[command(after_help = examples::ROLE_DELETION)]
+    RoleDeletion {
+        /// The id of a deletion task, or with --delete the role's name
+        #[arg(value_name = "TASK_ID|ROLE")]
+        subject: String,
+        /// Submit the deletion. The role serves the whole account
+        #[arg(long)]
+        delete: bool,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+/// The commands that need no AWS access.
+#[derive(Debug, Subcommand)]
+pub(crate) enum Offline {
+    /// Print the name of a node group, derived from what forces its replacement
+    #[command(after_help = examples::NAME)]
+    Name {
+        /// The readable start of the name
+        base: String,
+        /// The input of create-nodegroup or the output of describe-nodegroup, as JSON; - is
+        /// standard input
+        #[arg(long, value_name = "FILE")]
+        spec: PathBuf,
+        /// Raise this to get a new name for the same spec
+        #[arg(long, value_name = "N")]
+        revision: Option<u64>,
+    },
+    /// Check a Terraform or OpenTofu plan for destructive surprises
+    #[command(after_help = examples::CHECK_PLAN)]
+    CheckPlan {
+        /// The output of `terraform show -json PLAN`; - is standard input
+        file: PathBuf,
+        /// List this rule's findings without failing on them. Repeatable
+        #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = values::rule())]
+        allow: Vec<Rule>,
+    },
+    /// Print the least IAM policy that a teardown needs
+    #[command(after_help = examples::PERMISSIONS)]
+    Permissions {
+        /// Only what `plan`, `verify` and `explain` need
+        #[arg(long)]
+        read_only: bool,
+    },
+}
+
+#[derive(Clone, Debug, Args)]
+pub(crate) struct Common {
+    /// Refuse to work in any other AWS account
+    #[arg(long, value_name = "ID", value_parser = values::account, help_heading = GUARDS)]
+    pub(crate) account: Option<String>,
+    /// Give up after this long
+    #[arg(long, value_name = "DURATION", default_value = "90m", value_parser = values::duration, help_heading = TIMING)]
+    pub(crate) timeout: Duration,
+    /// The longest gap between polls
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = values::gap, help_heading = TIMING)]
+    pub(crate) poll: Duration,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Target {
+    /// The cluster's name
+    #[arg(value_parser = values::cluster)]
+    pub(crate) cluster: ClusterName,
+    /// The inventory: read if it exists, and written by a command that deletes before its first
+    /// change
+    #[arg(long, value_name = "FILE")]
+    pub(crate) state: Option<PathBuf>,
+    /// Do not try the cluster's Kubernetes API
+    #[arg(long, help_heading = SCAN)]
+    pub(crate) no_kubernetes: bool,
+    /// Neither read nor delete this kind of resource. Repeatable
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = values::kind(), help_heading = SCAN)]
+    pub(crate) skip: Vec<Kind>,
+    /// The VPC that the cluster is or was in. Only what is in it counts as the cluster's
+    #[arg(long, value_name = "ID", value_parser = values::vpc, help_heading = GUARDS)]
+    pub(crate) vpc: Option<String>,
+    /// Refuse a cluster made at or after this time, such as 2026-03-01T18:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = values::time, help_heading = GUARDS)]
+    pub(crate) created_before: Option<SystemTime>,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Leftovers {
+    /// The log groups are to stay
+    #[arg(long, conflicts_with = "delete_configured_logs", help_heading = TAKES)]
+    pub(crate) keep_logs: bool,
+    /// A new log group is to go even if it has a retention or tags, like the next cluster's
+    #[arg(long, help_heading = TAKES)]
+    pub(crate) delete_configured_logs: bool,
+    /// Volumes whose recorded reclaim policy is Delete are to go, with their data
+    #[arg(long, help_heading = TAKES)]
+    pub(crate) delete_volumes: bool,
+    /// All the cluster's volumes are to go: also those with Retain, or with no record
+    #[arg(long, help_heading = TAKES)]
+    pub(crate) delete_all_volumes: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Overrides {
+    /// Revoke rules in others' security groups that refer to a group being deleted
+    #[arg(long, help_heading = GUARDS)]
+    pub(crate) revoke_foreign_rules: bool,
+    /// Switch deletion protection off instead of refusing
+    #[arg(long, help_heading = GUARDS)]
+    pub(crate) disable_protection: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Destroy {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// Do not ask. This lifts no guard
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    #[command(flatten)]
+    pub(crate) leftovers: Leftovers,
+    #[command(flatten)]
+    pub(crate) overrides: Overrides,
+    /// How long the log groups must stay away
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = values::duration, help_heading = TIMING)]
+    pub(crate) quiet_for: Duration,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct LogGroup {
+    /// The group's whole name, such as /aws/eks/demo/cluster
+    #[arg(value_parser = values::log_group)]
+    pub(crate) name: String,
+    /// Delete it whenever it is seen. For a cluster's group, this waits while the cluster is being
+    /// deleted and refuses while it lives
+    #[arg(long)]
+    pub(crate) delete: bool,
+    /// Do not ask. This lifts no guard
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// Vouch for a group made before this time, and refuse a cluster made at or after it
+    #[arg(long, value_name = "TIME", requires = "delete", value_parser = values::time, help_heading = GUARDS)]
+    pub(crate) created_before: Option<SystemTime>,
+    /// Delete a new group even if it has a retention or tags, like the next cluster's
+    #[arg(long, requires = "delete", help_heading = GUARDS)]
+    pub(crate) delete_configured_logs: bool,
+    /// Switch the group's deletion protection off instead of refusing
+    #[arg(long, requires = "delete", help_heading = GUARDS)]
+    pub(crate) disable_protection: bool,
+    #[command(flatten)]
+    pub(crate) common: Common,
+    /// How long the group must stay away
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = values::duration, help_heading = TIMING)]
+    pub(crate) quiet_for: Duration,
+}
+
+impl Online {
+    pub(crate) fn common(&self) -> &Common {
+        match self {
+            Self::Plan { target, .. }
+            | Self::Prepare { target, .. }
+            | Self::Verify { target, .. }
+            | Self::Destroy(Destroy { target, .. })
+            | Self::Sweep(Destroy { target, .. }) => &target.common,
+            Self::Explain { common, .. }
+            | Self::Wait(
+                Wait::LogGroup(LogGroup { common, .. })
+                | Wait::LoadBalancers { common, .. }
+                | Wait::RoleDeletion { common, .. },
+            ) => common,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Parsers for the values of flags, so that a bad one is found before any request.
+
+use std::time::{Duration, SystemTime};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use eks_teardown::{ClusterName, Kind};
+use eks_teardown_terraform::Rule;
+
+/// Anything longer is a slip, most often `5M`, which reads as five months.
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+
+fn check(text: &str, valid: bool, expected: &str) -> Result<String, String> {
+    match valid {
+        true => Ok(text.to_owned()),
+        false => Err(expected.to_owned()),
+    }
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(duration) if duration <= LONGEST => Ok(duration),
+        Ok(_) => Err("that is over 30 days; minutes take a small m, as in 5m".to_owned()),
+        Err(_) => Err("a duration is a number with a unit, such as 250ms, 5s or 5m".to_owned()),
+    }
+}
+
+pub(super) fn gap(text: &str) -> Result<Duration, String> {
+    match duration(text)? {
+        Duration::ZERO => Err("the gap between polls must be more than zero".to_owned()),
+        gap => Ok(gap),
+    }
+}
+
+pub(super) fn time(text: &str) -> Result<SystemTime, String> {
+    let time = text.parse::<jiff::Timestamp>().ok();
+    time.and_then(|time| SystemTime::try_from(time).ok())
+        .ok_or_else(|| {
+            "a time is RFC 3339 with its offset, such as 2026-03-01T18:00:00Z".to_owned()
+        })
+}
+
+pub(super) fn account(text: &str) -> Result<String, String> {
+    let valid = text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit());
+    check(text, valid, "an AWS account id is twelve digits")
+}
+
+fn is_word(text: &str) -> bool {
+    let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    !text.is_empty() && text.bytes().all(allowed)
+}
+
+pub(super) fn vpc(text: &str) -> Result<String, String> {
+    let valid = text.strip_prefix("vpc-").is_some_and(is_word);
+    check(text, valid, "a VPC's id reads like vpc-0a1b2c3d4e5f67890")
+}
+
+pub(super) fn region(text: &str) -> Result<String, String> {
+    check(text, is_word(text), "a Region reads like eu-west-1")
+}
+
+pub(super) fn log_group(text: &str) -> Result<String, String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || ".-_/#".contains(c);
+    let valid = (1..=512).contains(&text.len()) && text.chars().all(allowed);
+    let expected = "a log group's name has 1 to 512 letters, digits and . - _ / #";
+    check(text, valid, expected)
+}
+
+pub(super) fn cluster(text: &str) -> Result<ClusterName, String> {
+    if text.starts_with("arn:") {
+        return Err("give the cluster's name, not its ARN".to_owned());
+    }
+    ClusterName::new(text).map_err(|error| error.to_string())
+}
+
+/// Every kind but the cluster, whose identity guards all the others.
+pub(super) fn kind() -> impl TypedValueParser<Value = Kind> {
+    let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::Cluster);
+    PossibleValuesParser::new(kinds.map(|kind| kind.as_str())).try_map(|name| name.parse::<Kind>())
+}
+
+pub(super) fn rule() -> impl TypedValueParser<Value = Rule> {
+    PossibleValuesParser::new(Rule::ALL.iter().map(|rule| rule.name()))
+        .try_map(|name| name.parse::<Rule>())
+}

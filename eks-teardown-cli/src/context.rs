@@ -1,0 +1,185 @@
+//! What every command that talks to AWS works with.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use eks_teardown::client::{Elapsed, Escaped};
+use eks_teardown::{Clients, Error, ErrorKind, Event, Result};
+use tokio::time::Instant;
+
+use crate::args::Common;
+use crate::console::Console;
+use crate::ending::{Ending, INCOMPLETE};
+use crate::invocation::Invocation;
+use crate::stop::Stop;
+
+/// As long as a waiter gives its last poll, so that `--timeout 0s` looks once.
+const ONE_LOOK: Duration = Duration::from_secs(2);
+
+pub(crate) struct Context {
+    pub(crate) clients: Clients,
+    pub(crate) common: Common,
+    pub(crate) console: Arc<dyn Console>,
+    pub(crate) stop: Stop,
+    pub(crate) invocation: Invocation,
+    /// Where an inventory goes when there is no `--state`, best place first.
+    pub(crate) folders: Vec<PathBuf>,
+    changed: Arc<AtomicBool>,
+    /// When `--timeout` began to count. It moves on by the time that a person takes to answer.
+    began: Mutex<Instant>,
+}
+
+impl Context {
+    pub(crate) fn new(
+        clients: Clients,
+        common: &Common,
+        console: Arc<dyn Console>,
+        stop: Stop,
+        invocation: &Invocation,
+    ) -> Self {
+        Self {
+            clients: reporting_retries(clients, &console),
+            common: common.clone(),
+            console,
+            stop,
+            invocation: invocation.clone(),
+            folders: vec![PathBuf::new(), std::env::temp_dir()],
+            changed: Arc::default(),
+            began: Mutex::new(Instant::now()),
+        }
+    }
+
+    /// Counts `--timeout` from an earlier moment.
+    pub(crate) fn since(self, began: Instant) -> Self {
+        *self.began() = began;
+        self
+    }
+
+    fn began(&self) -> MutexGuard<'_, Instant> {
+        self.began.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What is left of `--timeout`, in whole seconds used so that messages quote a round figure.
+    pub(crate) fn time_left(&self) -> Duration {
+        let used = Duration::from_secs(self.began().elapsed().as_secs());
+        self.common.timeout.saturating_sub(used)
+    }
+
+    pub(crate) fn listener(&self) -> impl Fn(&Event) + Send + Sync + use<> {
+        let (console, changed) = (self.console.clone(), self.changed.clone());
+        move |event| {
+            changed.fetch_or(matches!(event, Event::Changed { .. }), Ordering::Relaxed);
+            console.event(event);
+        }
+    }
+
+    /// Whether AWS has accepted a write.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.changed.load(Ordering::Relaxed)
+    }
+
+    /// Runs a stage that Ctrl-C may drop. An error is the ending of the whole command.
+    pub(crate) async fn stage<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T, Box<Ending>> {
+        let ending = match self.stop.unless_stopped(work).await {
+            Some(Ok(value)) => return Ok(value),
+            Some(Err(error)) => self.failure(&error),
+            None => Ending::interrupted(self.has_changed(), &self.invocation),
+        };
+        Err(Box::new(ending))
+    }
+
+    pub(crate) fn failure(&self, error: &Error) -> Ending {
+        match Ending::failure(error, self.has_changed()) {
+            ending if ending.code == INCOMPLETE && self.has_changed() => {
+                ending.resume(&self.invocation)
+            }
+            ending => ending,
+        }
+    }
+
+    /// The guard of `--account`, for the commands that do not go through a plan. Gives the account.
+    pub(crate) async fn check_account(&self) -> Result<String> {
+        let asking = self.clients.sts().caller_identity();
+        let identity = in_time(self.time_left(), "signing in", asking).await?;
+        let account = identity.account();
+        match &self.common.account {
+            Some(expected) if expected != account => Err(Error::new(
+                ErrorKind::Refused,
+                format!("these credentials are for account {account}, not {expected}"),
+            )),
+            _ => Ok(account.to_owned()),
+        }
+    }
+
+    /// Asks before a deletion, and refuses unless the answer is yes.
+    pub(crate) async fn confirm(&self, question: &str) -> Result<()> {
+        let refusal = |message| Error::new(ErrorKind::Refused, message);
+        if !self.console.can_ask() {
+            return Err(
+                refusal("there is no terminal to ask on, so nothing was changed")
+                    .with_advice("Give --yes to delete without being asked"),
+            );
+        }
+        let asked = Instant::now();
+        let agreed = self.console.ask(&Escaped(question).to_string()).await;
+        *self.began() += asked.elapsed();
+        match agreed {
+            true => Ok(()),
+            false => Err(refusal("the answer was not yes, so nothing was changed")),
+        }
+    }
+
+    pub(crate) fn warn_if_too_long(&self, window: Duration) {
+        if window >= self.common.timeout {
+            self.console.say(&format!(
+                "warning: a quiet window of {} cannot pass within a --timeout of {}",
+                Elapsed(window),
+                Elapsed(self.common.timeout),
+            ));
+        }
+    }
+}
+
+/// Puts a deadline on reads that are no part of a wait.
+pub(crate) async fn in_time<T>(
+    limit: Duration,
+    what: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let limit = limit.max(ONE_LOOK);
+    let ended = tokio::time::timeout(limit, work).await;
+    ended.unwrap_or_else(|_| {
+        let message = format!("{what} did not end in {}", Elapsed(limit));
+        Err(Error::new(ErrorKind::TimedOut, message))
+    })
+}
+
+/// Without this, throttling would look like a hang.
+fn reporting_retries(mut clients: Clients, console: &Arc<dyn Console>) -> Clients {
+    let listener = || {
+        let console = console.clone();
+        move |event: &Event| console.event(event)
+    };
+    macro_rules! report {
+        ($($get:ident, $set:ident;)*) => {$(
+            if let Ok(client) = clients.$get().cloned() {
+                clients = clients.$set(client.on_event(listener()));
+            }
+        )*};
+    }
+    report! {
+        auto_scaling, with_auto_scaling;
+        ec2, with_ec2;
+        elb, with_elb;
+        elbv2, with_elbv2;
+        iam, with_iam;
+        logs, with_logs;
+    }
+    let eks = clients.eks().clone().on_event(listener());
+    clients.with_eks(eks)
+}

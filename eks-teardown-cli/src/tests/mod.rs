@@ -1,0 +1,1 @@
+//! The commands in this process, on the simulated account.
