@@ -204,6 +204,11 @@ impl Account {
         state.faults.push(fault);
     }
 
+    /// How many calls each fault in force has hit, in the order in which they were injected.
+    pub fn fault_hits(&self) -> Vec<usize> {
+        self.state().faults.iter().map(|fault| fault.hit).collect()
+    }
+
     /// Removes every injected fault.
     pub fn clear_faults(&self) {
         self.state().faults.clear();

@@ -39,6 +39,7 @@ pub struct Fault {
     start: Duration,
     period: Duration,
     probability: f64,
+    pub(crate) hit: usize,
 }
 
 macro_rules! symptoms {
@@ -66,6 +67,7 @@ impl Fault {
             start: Duration::ZERO,
             period: Duration::MAX,
             probability: 1.0,
+            hit: 0,
         }
     }
 
@@ -190,6 +192,7 @@ impl Fault {
         }
         let hit = rng.f64() < self.probability;
         self.left = self.left.map(|left| left - usize::from(hit));
+        self.hit += usize::from(hit);
         hit
     }
 }
