@@ -1,0 +1,86 @@
+//! How long a teardown takes and how many calls it makes, on the simulated account's clock.
+//!
+//! `cargo bench --bench speed [-- [--seeds N] PART...]`
+//!
+//! It prints the tables of `docs/speed.md`, which also gives the method. A run that does not end
+//! clean stops the benchmark; a missed target is only reported.
+
+mod baseline;
+mod crowd;
+mod fleet;
+mod lag;
+mod memory;
+mod scenario;
+mod seeds;
+mod single;
+mod table;
+mod tally;
+
+use std::num::NonZeroU64;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// One cluster, against the lower bound and the baselines
+    Single,
+    /// From a thing being gone to its waiter returning
+    Waiters,
+    /// 100 clusters at once in one account
+    Fleet,
+    /// Calls among foreign resources
+    Crowd,
+    /// Peak memory among foreign resources (Linux only)
+    Memory,
+}
+
+#[derive(Parser)]
+struct Arguments {
+    /// What to measure. The default is everything.
+    parts: Vec<Part>,
+    /// How many seeds, counting from 0
+    #[arg(long, default_value = "200")]
+    seeds: NonZeroU64,
+    /// `cargo bench` passes this, and `cargo test --benches` does not.
+    #[arg(long, hide = true)]
+    bench: bool,
+    /// Makes this the child process that measures the memory of one case.
+    #[arg(long, hide = true)]
+    memory_of: Option<usize>,
+}
+
+fn measure(arguments: Arguments) -> Result<()> {
+    if let Some(case) = arguments.memory_of {
+        return memory::child(case);
+    }
+    let (parts, seeds) = (&arguments.parts[..], arguments.seeds.get());
+    let all = Part::value_variants();
+    for part in if parts.is_empty() { all } else { parts } {
+        match part {
+            Part::Single => single::print(seeds),
+            Part::Waiters => lag::print(seeds),
+            Part::Fleet => fleet::print(seeds),
+            Part::Crowd => crowd::print(seeds),
+            Part::Memory => memory::print(),
+        }?;
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    // `cargo test --benches` only wants to see that this runs, and passes the test harness's flags.
+    let result = match std::env::args().any(|argument| argument == "--bench") {
+        true => measure(Arguments::parse()),
+        false => single::print(1),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

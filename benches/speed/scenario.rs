@@ -1,0 +1,124 @@
+//! The cluster that every part tears down, its lower bound, and the check that it is gone.
+
+use std::time::Duration;
+
+use eks_teardown::mock::{
+    Account, BalancerSetup, Delay, Kind, StagedBalancer, StagedCluster, StagedVpc,
+};
+use eks_teardown::{Options, Outcome, Reusable, Teardown};
+use tokio::time::{Instant, sleep};
+
+use crate::Result;
+
+pub(crate) const NODE_GROUPS: [&str; 3] = ["system", "workers", "spot"];
+pub(crate) const PROFILES: [&str; 2] = ["batch", "jobs"];
+pub(crate) const QUIET: Duration = Duration::from_secs(300);
+
+pub(crate) struct Scenario {
+    pub(crate) account: Account,
+    pub(crate) cluster: StagedCluster,
+    pub(crate) balancers: [StagedBalancer; 3],
+    /// The three links of the longest chain, in seconds: until the node groups and profiles can be
+    /// gone, the cluster's deletion, and the last flush with the quiet window after it.
+    pub(crate) chain: [f64; 3],
+    /// In seconds. It comes from the drawn delays alone, before any call is made.
+    pub(crate) bound: f64,
+}
+
+impl Scenario {
+    pub(crate) fn alone(seed: u64) -> Result<Self> {
+        let account = Account::new(seed);
+        Self::stage(&account, "ci", &account.vpc())
+    }
+
+    pub(crate) fn stage(account: &Account, name: &str, vpc: &StagedVpc) -> Result<Self> {
+        let cluster = account.cluster(name).in_vpc(vpc).logging().create()?;
+        let groups = NODE_GROUPS.map(|name| cluster.add_node_group(name).id().to_owned());
+        let profiles = PROFILES.map(|name| cluster.add_fargate_profile(name));
+        let balancers = [
+            BalancerSetup::classic("web/legacy"),
+            BalancerSetup::application("web/front"),
+            BalancerSetup::network("ingress/edge"),
+        ]
+        .map(|setup| cluster.add_balancer(setup));
+
+        let drawn = |delay, id: &str| account.delay(delay, id).as_secs_f64();
+        let groups = groups.iter().map(|id| drawn(Delay::NodeGroupDeletion, id));
+        // EKS deletes one profile of a cluster at a time.
+        let profiles = profiles
+            .iter()
+            .map(|id| drawn(Delay::FargateProfileDeletion, id));
+        // Flushes come less than a window apart, so no window can close before the last.
+        let last_flush = cluster.late_flushes().into_iter().max().unwrap_or_default();
+        let chain = [
+            groups.fold(profiles.sum(), f64::max),
+            drawn(Delay::ClusterDeletion, name),
+            (last_flush + QUIET).as_secs_f64(),
+        ];
+        let releases = balancers.iter().flat_map(|balancer| {
+            [Delay::InterfaceRelease, Delay::ListenerRelease].map(|it| drawn(it, balancer.id()))
+        });
+        Ok(Self {
+            bound: releases.fold(chain.iter().sum(), f64::max),
+            account: account.clone(),
+            cluster,
+            balancers,
+            chain,
+        })
+    }
+
+    /// Does what `eks-teardown destroy` does, from the bare name, and gives the seconds it took.
+    pub(crate) async fn destroy(&self, teardown: &Teardown) -> Result<f64> {
+        let start = Instant::now();
+        let inventory = teardown.discover(self.cluster.name()).await?;
+        let report = teardown.run(inventory.plan(&Options::default())).await;
+        if (report.outcome(), report.reusable()) != (Outcome::Clean, Reusable::Yes) {
+            return Err(format!("the run did not end clean:\n{report}").into());
+        }
+        self.ended(start)
+    }
+
+    /// The seconds since `start`, if the mock holds nothing of the cluster and the bound held.
+    pub(crate) fn ended(&self, start: Instant) -> Result<f64> {
+        self.check_gone()?;
+        let (seconds, bound) = (start.elapsed().as_secs_f64(), self.bound);
+        if seconds < bound {
+            return Err(format!("a run of {seconds} s beat the lower bound of {bound} s").into());
+        }
+        Ok(seconds)
+    }
+
+    fn check_gone(&self) -> Result<()> {
+        let left = self.cluster.snapshot();
+        if !left.is_empty() {
+            return Err(format!("the mock still holds {}", left.ids().join(", ")).into());
+        }
+        Ok(())
+    }
+
+    /// When the last of these children really went, in seconds since the account was made.
+    pub(crate) fn last_gone(&self, kind: Kind, names: &[&str]) -> Result<f64> {
+        gone_at(
+            &self.account,
+            names.iter().map(|name| self.cluster.id_of(kind, name)),
+        )
+    }
+}
+
+/// When the last of these really went, in seconds since the account was made.
+pub(crate) fn gone_at(account: &Account, ids: impl IntoIterator<Item: AsRef<str>>) -> Result<f64> {
+    ids.into_iter().try_fold(0.0, |latest, id| {
+        let id = id.as_ref();
+        let gone = account.gone_at(id).filter(|_| !account.exists(id));
+        let gone = gone.ok_or_else(|| format!("the mock still holds {id}"))?;
+        Ok(gone.as_secs_f64().max(latest))
+    })
+}
+
+/// Fails if anything of these clusters comes back within an hour.
+pub(crate) async fn check_stays_gone<'a>(
+    all: impl IntoIterator<Item = &'a Scenario>,
+) -> Result<()> {
+    sleep(Duration::from_secs(3600)).await;
+    all.into_iter().try_for_each(Scenario::check_gone)
+}
