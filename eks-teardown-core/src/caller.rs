@@ -112,9 +112,15 @@ impl Caller {
             .with_max_times(7)
             .with_jitter()
             .with_jitter_seed(self.clock.random());
+        // A delete whose answer was lost may have freed the name, and a log group's can be taken
+        // again at once. Its callers look before they send it again.
+        let repeatable = |error: &Error| match operation {
+            Operation::DeleteLogGroup => error.kind() == ErrorKind::Throttled,
+            _ => error.is_retryable(),
+        };
         attempt
             .retry(backoff)
-            .when(Error::is_retryable)
+            .when(repeatable)
             .notify(|error, delay| {
                 self.events.emit(Event::Retry {
                     error: error.clone(),

@@ -63,12 +63,29 @@ kinds! {
 }
 
 impl Kind {
-    /// Several of them, as a person would say it.
+    /// Its name in a sentence.
+    fn noun(self) -> String {
+        match self {
+            Self::AutoScalingGroup => "Auto Scaling group".to_owned(),
+            Self::FargateProfile => "Fargate profile".to_owned(),
+            Self::OidcProvider => "OIDC provider".to_owned(),
+            _ => self.as_str().replace('-', " "),
+        }
+    }
+
+    /// All of them, in a sentence.
     pub(crate) fn plural(self) -> String {
         match self {
             Self::Capability => "capabilities".to_owned(),
-            Self::Cluster => "the cluster".to_owned(),
-            _ => format!("{}s", self.as_str().replace('-', " ")),
+            Self::Cluster | Self::OidcProvider => format!("the {}", self.noun()),
+            _ => format!("{}s", self.noun()),
+        }
+    }
+
+    pub(crate) fn counted(self, count: usize) -> String {
+        match count {
+            1 => format!("1 {}", self.noun()),
+            _ => format!("{count} {}", self.plural()),
         }
     }
 }

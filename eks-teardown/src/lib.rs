@@ -1,24 +1,24 @@
-//! Deletes an Amazon EKS cluster with all that it left behind, and shows that it is gone
+#![doc = include_str!("../README.md")]
 
 mod explain;
 mod inventory;
 mod kind;
 mod kinds;
 mod kubernetes;
+mod logging;
 mod options;
 mod permissions;
 mod plan;
 mod print;
 mod report;
 mod resource;
+mod rollout;
 mod run;
 mod scan;
+mod session;
 mod store;
 mod teardown;
 mod verify;
-mod session;
-mod rollout;
-mod logging;
 
 #[cfg(feature = "aws")]
 pub use eks_teardown_aws as aws;
@@ -30,13 +30,13 @@ pub use eks_teardown_mock as mock;
 pub use eks_teardown_naming as naming;
 pub use eks_teardown_waiters as waiters;
 pub use explain::{Explanation, Holder, HolderOwner, Waiting};
-pub use logging::{Logging, Switched};
-pub use rollout::{Rolled, Rollout, RolloutAction, RolloutPreview};
 pub use inventory::{Inventory, Unseen};
 pub use kind::Kind;
+pub use logging::{Logging, Switched};
 pub use options::{Options, Scope, Volumes};
 pub use permissions::Permissions;
 pub use plan::{Guard, ObjectStep, Plan, Refusal, Step, Verdict};
 pub use report::{Entry, Fate, Outcome, Report, Reusable};
 pub use resource::Resource;
+pub use rollout::{Rolled, Rollout, RolloutAction, RolloutPreview};
 pub use teardown::{Subject, Teardown};

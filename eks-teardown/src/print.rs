@@ -158,7 +158,7 @@ impl Display for Report {
         if !deleted.is_empty() {
             let counts: Vec<_> = deleted
                 .iter()
-                .map(|(kind, count)| format!("{count} {kind}"))
+                .map(|(kind, count)| kind.counted(*count))
                 .collect();
             writeln!(f, "Gone: {}", counts.join(", "))?;
         }

@@ -73,15 +73,6 @@ impl Tags {
             .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// The tags that can mark a resource as this cluster's, as keys and values.
-    pub fn marks_of(cluster: &ClusterName) -> Vec<(String, String)> {
-        let lifecycle = (format!("{LIFECYCLE_PREFIX}{cluster}"), "owned".to_owned());
-        let naming = NAMING_TAGS
-            .iter()
-            .map(|key| (key.to_string(), cluster.to_string()));
-        std::iter::once(lifecycle).chain(naming).collect()
-    }
-
     /// Every cluster that a tag names, as owner or as sharer, each with that tag as `key=value`.
     pub fn clusters(&self) -> impl Iterator<Item = (&str, String)> {
         self.iter().filter_map(|(key, value)| {

@@ -154,7 +154,6 @@ impl<'a> Probe<'a> {
         if let Some(hook) = &self.waiter.before_delete {
             hook(group.clone()).await?;
         }
-        // When a reply is lost, the client's retry finds the group gone.
         let result = self.waiter.logs.delete_log_group(group.name()).await;
         if let Err(error) = result.or_absent() {
             if error.kind() == ErrorKind::Unavailable {

@@ -160,7 +160,7 @@ async fn a_queue_at_the_rate_limiter_does_not_shorten_the_window() {
 async fn stale_reads_and_lost_replies_are_not_returns() {
     let faults = [
         (Fault::stale_reads(), 1),
-        (Fault::lost_reply().on(DELETE).times(1), 2),
+        (Fault::lost_reply().on(DELETE).times(1), 1),
         (Fault::server_error().on(DELETE).times(20), 21),
     ];
     for (fault, requests) in faults {

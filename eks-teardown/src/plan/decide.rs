@@ -93,6 +93,13 @@ fn pinned(inventory: &Inventory) -> BTreeMap<&Key, &Resource> {
     pinned
 }
 
+fn goes_with(resource: &Resource, owner: &Resource) -> String {
+    match resource.evidence.ends_with(&owner.to_string()) {
+        true => "goes with it".to_owned(),
+        false => format!("goes with {owner}"),
+    }
+}
+
 struct Planner<'a> {
     inventory: &'a Inventory,
     options: &'a Options,
@@ -116,7 +123,7 @@ impl Planner<'_> {
                 .then(|| handler(resource.kind()).decide(resource, self.inventory, self.options))
                 .flatten()
                 .filter(|own| own.verdict == Verdict::Remain)
-                .unwrap_or_else(|| Decision::wait(format!("goes with {owner}"))),
+                .unwrap_or_else(|| Decision::wait(goes_with(resource, owner))),
         }
     }
 

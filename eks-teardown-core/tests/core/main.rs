@@ -1,0 +1,5 @@
+//! Tests of the parts that every other crate leans on.
+
+mod client;
+mod error;
+mod ownership;
