@@ -15,7 +15,6 @@ use tokio::runtime::Builder;
 use tokio::time::Instant;
 
 #[derive(Debug, Parser)]
-#[command(about = None, long_about = None)]
 struct Cli<A: Args> {
     #[command(flatten)]
     recipe: A,

@@ -1,0 +1,122 @@
+//! Wraps `terraform destroy`: `prepare` takes what the cluster's controllers made, which would hold
+//! up Terraform, and `sweep` takes what Terraform left.
+//!
+//! ```sh
+//! cargo run --example around_terraform
+//! cargo run --example around_terraform --features aws -- CLUSTER --aws --yes --account ID \
+//!     -- terraform destroy -auto-approve
+//! ```
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use eks_teardown::mock::BalancerSetup;
+use eks_teardown::{
+    Clients, ClusterName, Error, ErrorKind, Kind, Options, Report, Result, Scope, Teardown,
+};
+use eks_teardown_recipes::recipe::{self, Target, progress};
+use tokio::process::Command;
+
+pub(crate) async fn destroy(
+    clients: &Clients,
+    args: &Args,
+    terraform_destroy: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let teardown = Teardown::new(clients.clone())
+        .kubernetes(!args.no_kubernetes)
+        .on_event(progress());
+    let teardown = args.skip.iter().copied().fold(teardown, Teardown::skip);
+
+    println!("1. Prepare");
+    let inventory = teardown.discover(&args.cluster).await?;
+    let prepared = teardown
+        .run(inventory.plan(&Options::new(Scope::Prepare)))
+        .await;
+    require_clean(&prepared)?;
+
+    println!("\n2. Terraform");
+    terraform_destroy.await?;
+
+    // A sweep never takes a live cluster. The inventory brings along what only the live cluster
+    // could tell; between two programs, carry it with `Teardown::save_to` and `Subject::load`.
+    println!("\n3. Sweep");
+    let inventory = teardown.discover(prepared.inventory()).await?;
+    let options = Options::new(Scope::Sweep).quiet_for(args.quiet_for);
+    require_clean(&teardown.run(inventory.plan(&options)).await)
+}
+
+fn require_clean(report: &Report) -> Result<()> {
+    println!("{report}");
+    match report.outcome() {
+        outcome if outcome.is_clean() => Ok(()),
+        outcome => Err(Error::new(
+            ErrorKind::Failed,
+            format!("the outcome is: {outcome}"),
+        )),
+    }
+}
+
+/// Prepares, runs `terraform destroy`, and sweeps
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The cluster's name
+    #[arg(default_value = "demo", required_if_eq("aws", "true"))]
+    cluster: ClusterName,
+    /// How long the log groups must stay away
+    #[arg(long, default_value = "5m", value_parser = humantime::parse_duration)]
+    quiet_for: Duration,
+    /// A kind of resource to neither read nor delete
+    #[arg(long, value_name = "KIND")]
+    skip: Vec<Kind>,
+    /// Do not try the cluster's own API
+    #[arg(long)]
+    no_kubernetes: bool,
+    /// The command that destroys the cluster on AWS
+    #[arg(last = true, requires = "aws", required_if_eq("aws", "true"))]
+    command: Vec<String>,
+}
+
+async fn execute(command: &[String]) -> Result<()> {
+    let why = match Command::new(&command[0]).args(&command[1..]).status().await {
+        Ok(status) if status.success() => return Ok(()),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    let message = format!("{} failed: {why}", command[0]);
+    Err(Error::new(ErrorKind::Failed, message))
+}
+
+pub(crate) async fn run(args: Args, target: Target) -> Result<()> {
+    let name = &args.cluster;
+    match target {
+        Target::Aws(aws) => {
+            let change = format!("delete the cluster {name} with all that is its own");
+            let clients = aws.clients_to(&change).await?;
+            destroy(&clients, &args, execute(&args.command)).await
+        }
+        Target::Mock(account) => {
+            let builder = || account.cluster(name).log_retention(90).oidc_provider();
+            let cluster = builder()
+                .node_security_group()
+                .node_group("workers")
+                .balancer(BalancerSetup::application("shop/api"))
+                .create()?;
+
+            let stand_in = async {
+                cluster.terraform_destroy().await?;
+                println!("A stand-in for `terraform destroy` has deleted what is in its state.");
+                Ok(())
+            };
+            destroy(&account.clients(), &args, stand_in).await?;
+
+            // As in `terraform apply`, this fails if the old log group is there.
+            builder().create()?;
+            println!("\nCreated {name} again, with logging on.");
+            Ok(())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    recipe::main(run)
+}
