@@ -19,14 +19,16 @@ pub(crate) async fn connect(
     timeout: Duration,
 ) -> Result<Clients> {
     in_time(timeout, "signing in", async {
-        let config = load(region, profile.as_deref()).await?;
+        let config = load(region.clone(), profile.as_deref()).await?;
         let clients = eks_teardown::aws::clients(&config)?;
         if let Err(error) = clients.sts().caller_identity().await {
             let never_sent = error.kind() == ErrorKind::Credentials && error.code().is_none();
-            return Err(match never_sent {
-                true => without_credentials(&config, profile.as_deref(), error).await,
-                false => error,
-            });
+            if !never_sent {
+                return Err(error);
+            }
+            // A profile's provider gives the cause of its failure only once.
+            let fresh = load(region, profile.as_deref()).await?;
+            return Err(without_credentials(&fresh, profile.as_deref(), error).await);
         }
         let variable = |name: &str| env::var(name).ok();
         Ok(match fixed_expiry(profile.as_deref(), variable) {

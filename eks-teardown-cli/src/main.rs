@@ -9,6 +9,7 @@ mod ending;
 mod invocation;
 mod keeper;
 mod progress;
+mod screen;
 mod stop;
 #[cfg(test)]
 mod tests;

@@ -6,10 +6,11 @@ use std::time::Duration;
 use console::style;
 use eks_teardown::Event;
 use eks_teardown::client::{Elapsed, Escaped};
-use indicatif::{MultiProgress, ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use tokio::time::Instant;
 
 use crate::console::to_stderr;
+use crate::screen::Unpadded;
 
 /// Some CI systems kill a job that says nothing for minutes.
 const HEARTBEAT: Duration = Duration::from_secs(60);
@@ -67,9 +68,9 @@ pub(crate) struct Live {
 impl Live {
     /// `None` if standard error is no terminal, or one that cannot redraw.
     pub(crate) fn new() -> Option<Self> {
-        let screen = MultiProgress::new();
-        (!screen.is_hidden()).then(|| Self {
-            screen,
+        let target = ProgressDrawTarget::term_like_with_hz(Box::new(Unpadded::stderr()), 20);
+        (!ProgressDrawTarget::stderr().is_hidden()).then(|| Self {
+            screen: MultiProgress::with_draw_target(target),
             stage: None,
             waits: BTreeMap::new(),
             lines: Lines::default(),

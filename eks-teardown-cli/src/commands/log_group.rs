@@ -92,7 +92,8 @@ async fn delete(context: &Context, args: &args::LogGroup, place: &str) -> Result
     loop {
         let hook = judge.clone();
         let settled = waiter(context, args)?
-            .delete_configured(args.delete_configured_logs)
+            // The judge knows which group was there at the start, and the waiter does not.
+            .delete_configured(true)
             .before_delete(move |group| {
                 let judge = hook.clone();
                 async move { judge.allow(&group).await }
@@ -213,8 +214,7 @@ impl Judge {
     }
 
     async fn allow(&self, group: &LogGroup) -> Result<()> {
-        // The waiter takes the first group that it sees for the one that was meant, but that one
-        // may have been replaced during the question or the cluster's deletion.
+        // It may have been replaced even before the wait, during the question or the deletion.
         let is_new = self.known.is_none() || group.created_at() != self.known;
         if self.inspect(group).await? && is_new && !self.delete_configured {
             return Err(refusal(

@@ -182,10 +182,12 @@ fn question(plan: &Plan) -> String {
     let doomed = verdicts.filter(|verdict| *verdict == Verdict::Delete);
     let inventory = plan.inventory();
     let (cluster, account, region) = (inventory.cluster(), inventory.account(), inventory.region());
-    match doomed.count() {
-        0 => format!("Delete whatever turns up of {cluster} in account {account}, {region}?"),
-        _ => format!("Delete all this of {cluster} in account {account}, {region}?"),
-    }
+    let what = match doomed.count() {
+        0 => "whatever turns up".to_owned(),
+        1 => "1 resource".to_owned(),
+        count => format!("{count} resources"),
+    };
+    format!("Delete {what} of {cluster} in account {account}, {region}?")
 }
 
 /// Saves the inventory if it may yet be needed, and says how to go on.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use eks_teardown::ClusterName;
 use eks_teardown::client::{Elapsed, Escaped};
 use eks_teardown::waiters::{Balancers, Drained, LoadBalancerWaiter, RoleDeletionWaiter};
+use eks_teardown::{ClusterName, Error, ErrorKind};
 use serde_json::{Value, json};
 
 use super::Ended;
@@ -78,6 +78,13 @@ fn describe(subject: &str, drained: &Drained) -> String {
     lines.join("\n")
 }
 
+fn suggest_delete(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::InvalidInput => error.with_advice("To delete a role by its name, give --delete"),
+        _ => error,
+    }
+}
+
 pub(super) async fn role_deletion(
     context: &Context,
     subject: &str,
@@ -100,7 +107,7 @@ pub(super) async fn role_deletion(
             .on_event(context.listener());
         match delete {
             true => waiter.delete_until_gone(subject).await,
-            false => waiter.wait_for_task(subject).await,
+            false => waiter.wait_for_task(subject).await.map_err(suggest_delete),
         }
     };
     let deleted = context.stage(waiting).await?;

@@ -1,1 +1,130 @@
-//! The commands in this process, on the simulated account.
+//! The commands in this process, on the simulated account and a paused clock.
+
+mod parts;
+mod runs;
+mod waits;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use clap::Parser;
+use eks_teardown::Event;
+use eks_teardown::client::async_trait;
+use eks_teardown_mock::Account;
+use tempfile::TempDir;
+use tokio::time::sleep;
+
+use crate::args::{Cli, Command};
+use crate::console::Console;
+use crate::context::Context;
+use crate::ending::Ending;
+use crate::invocation::Invocation;
+use crate::stop::Stop;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Someone who reads what is shown, and who is at a terminal if they have an answer.
+#[derive(Default)]
+struct Person {
+    /// How long they think, and what they then say.
+    answer: Option<(Duration, bool)>,
+    shown: Mutex<String>,
+}
+
+#[async_trait]
+impl Console for Person {
+    fn say(&self, text: &str) {
+        *self.shown.lock().unwrap() += &format!("{text}\n");
+    }
+
+    fn begin(&self, _: &str) {}
+
+    fn event(&self, event: &Event) {
+        self.say(&event.to_string());
+    }
+
+    fn clear(&self) {}
+
+    fn can_ask(&self) -> bool {
+        self.answer.is_some()
+    }
+
+    async fn ask(&self, question: &str) -> bool {
+        self.say(question);
+        let (thinking, answer) = self.answer.unwrap();
+        sleep(thinking).await;
+        answer
+    }
+}
+
+struct Desk {
+    account: Account,
+    folder: TempDir,
+    person: Arc<Person>,
+    stop_after: Option<Duration>,
+}
+
+impl Desk {
+    fn new() -> Self {
+        Self {
+            account: Account::new(7),
+            folder: TempDir::new().unwrap(),
+            person: Arc::default(),
+            stop_after: None,
+        }
+    }
+
+    fn answering(mut self, thinking: Duration, answer: bool) -> Self {
+        self.person = Arc::new(Person {
+            answer: Some((thinking, answer)),
+            ..Person::default()
+        });
+        self
+    }
+
+    fn shown(&self) -> String {
+        self.person.shown.lock().unwrap().clone()
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn files(&self) -> usize {
+        self.folder.path().read_dir().unwrap().count()
+    }
+
+    /// Runs a command line, in which `~` is the desk's folder, and checks its exit code.
+    async fn run(&self, line: &str, code: u8) -> Ending {
+        let folder = self.folder.path().to_str().unwrap();
+        let words = line.split(' ').map(|word| word.replace('~', folder));
+        let invocation = Invocation::new(["eks-teardown".to_owned()].into_iter().chain(words));
+        let Command::Online(command) = Cli::try_parse_from(invocation.words()).unwrap().command
+        else {
+            panic!("`{line}` does not talk to AWS");
+        };
+        let stop = match self.stop_after {
+            Some(delay) => Stop::after(sleep(delay)),
+            None => Stop::after(std::future::pending()),
+        };
+        let (clients, person) = (self.account.clients(), self.person.clone());
+        let mut context = Context::new(clients, command.common(), person, stop, &invocation);
+        context.folders = vec![self.path("missing"), self.path("")];
+        let ending = Box::pin(crate::commands::online(&command, &context)).await;
+        let text = ending.text.as_deref().unwrap_or_default();
+        assert_eq!(ending.code, code, "{line}\n{text}\n{:?}", ending.remarks);
+        ending
+    }
+
+    /// Runs a command that must end with `code`, and gives all that it printed at its end.
+    async fn ends(&self, line: &str, code: u8) -> String {
+        let ending = self.run(line, code).await;
+        ending.text.unwrap_or_default() + &ending.remarks.join("\n")
+    }
+
+    #[track_caller]
+    fn assert_no_write(&self) {
+        assert_eq!(self.account.writes().len(), 0);
+    }
+}

@@ -1,0 +1,112 @@
+//! `name`, `check-plan` and `permissions`.
+
+use serde_json::Value;
+
+use crate::shell::Shell;
+
+const SPEC: &str = include_str!("../files/spec.json");
+const PLAN: &str = include_str!("../files/plan.json");
+
+/// Clean, and as Windows editors and PowerShell save it.
+fn encodings(text: &str) -> [Vec<u8>; 4] {
+    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    [
+        text.into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        marked.into(),
+    ]
+}
+
+#[test]
+fn a_name_is_the_same_from_every_encoding_and_from_standard_input() {
+    let shell = Shell::bare();
+    for bytes in encodings(SPEC) {
+        shell.write("spec.json", &bytes);
+        for source in ["spec.json", "-"] {
+            let ran = shell.pipe(&bytes, &format!("name workers --spec {source}"));
+            assert_eq!(ran.exits(0).stdout, "workers-cbbe8c5bc5676c1e\n");
+        }
+    }
+}
+
+#[test]
+fn a_revision_gives_a_new_name_and_zero_the_old_one() {
+    let shell = Shell::bare();
+    let name = |revision| {
+        let line = format!("name workers --spec - --revision {revision} --json");
+        shell.pipe(SPEC.as_bytes(), &line).document("name")["name"].clone()
+    };
+    assert_eq!(name(0), "workers-cbbe8c5bc5676c1e");
+    assert_ne!(name(1), name(0));
+}
+
+#[test]
+fn a_bad_spec_is_named_with_its_cause() {
+    let shell = Shell::bare();
+    let misspelt = SPEC.replace("subnets", "subnet");
+    for (input, cause) in [("", "not JSON"), (&misspelt, "subnet"), ("{}", "amiType")] {
+        let ran = shell.pipe(input.as_bytes(), "name workers --spec - --json");
+        ran.exits(2).says(cause).document("error");
+    }
+    let ran = shell.run("name workers --spec none.json");
+    ran.exits(2).says("none.json: cannot read");
+}
+
+#[test]
+fn a_plan_check_is_the_same_from_every_encoding_and_from_standard_input() {
+    let shell = Shell::bare();
+    let clean = shell.pipe(PLAN.as_bytes(), "check-plan -").exits(1);
+    let clean = clean.prints("cluster-replaced").prints("role_arn");
+    for bytes in encodings(PLAN) {
+        shell.write("plan.json", &bytes);
+        for source in ["plan.json", "-"] {
+            let ran = shell.pipe(&bytes, &format!("check-plan {source}"));
+            assert_eq!(ran.exits(1).stdout, clean.stdout);
+        }
+    }
+}
+
+#[test]
+fn an_allowed_rule_is_listed_and_does_not_fail() {
+    let shell = Shell::bare();
+    for (allow, code) in [
+        ("--allow name-collision", 1),
+        ("--allow name-collision --allow cluster-replaced", 0),
+    ] {
+        let ran = shell.pipe(PLAN.as_bytes(), &format!("check-plan - --json {allow}"));
+        let finding = &ran.exits(code).document("plan-check")["findings"][0];
+        assert_eq!(finding["rule"], "cluster-replaced");
+        assert_eq!(finding["severity"], "error");
+        assert_eq!(finding["address"], "aws_eks_cluster.this");
+    }
+}
+
+#[test]
+fn what_is_no_json_plan_exits_2_with_the_command_that_makes_one() {
+    let shell = Shell::bare();
+    for input in ["", "PK\u{3}\u{4}", &PLAN[..200], SPEC] {
+        let ran = shell.pipe(input.as_bytes(), "check-plan - --json");
+        ran.exits(2).says("terraform show -json").document("error");
+    }
+    shell.run("check-plan none.json").exits(2).says("none.json");
+}
+
+#[test]
+fn permissions_are_a_policy_and_read_only_ones_delete_nothing() {
+    let shell = Shell::bare();
+    let full = shell
+        .run("permissions")
+        .exits(0)
+        .prints("eks:DeleteCluster");
+    let policy: Value = serde_json::from_str(&full.stdout).unwrap();
+    let document = shell.run("permissions --json").document("permissions");
+    assert_eq!(document["policy"], policy);
+    let reads = shell.run("permissions --read-only").exits(0);
+    assert!(
+        !reads
+            .prints("eks:DescribeCluster")
+            .stdout
+            .contains(":Delete")
+    );
+}
