@@ -1,0 +1,59 @@
+//! What earlier releases promised: their programs still work, and their inventories still open.
+
+#[path = "downstream/src/main.rs"]
+mod downstream;
+
+use eks_teardown::mock::Account;
+use eks_teardown::{ClusterName, Guard, Inventory, Kind, Options, Teardown};
+use serde_json::Value;
+
+#[test]
+fn a_program_written_against_the_first_release_works() {
+    downstream::main().unwrap();
+}
+
+/// Whether everything in `old` is still in `new`, which may have more.
+fn is_within(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => old
+            .iter()
+            .all(|(key, old)| new.get(key).is_some_and(|new| is_within(old, new))),
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_within(old, new))
+        }
+        _ => old == new,
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_inventory_of_format_1_opens_whole_and_still_guards_the_name() {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/inventories/version-1.json"
+    );
+    let inventory = Inventory::load(path, &ClusterName::new("ci-a").unwrap())
+        .unwrap()
+        .unwrap();
+    let stored: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert!(is_within(
+        &stored,
+        &serde_json::to_value(&inventory).unwrap()
+    ));
+    assert!(
+        inventory
+            .resources()
+            .any(|resource| resource.kind() == Kind::OidcProvider)
+    );
+
+    let account = Account::new(1);
+    account.cluster("ci-a").create().unwrap().vanish();
+    account.cluster("ci-a").create().unwrap();
+    let found = Teardown::new(account.clients())
+        .discover(inventory)
+        .await
+        .unwrap();
+    assert_eq!(
+        found.plan(&Options::default()).refusals()[0].guard(),
+        Guard::NewerCluster
+    );
+}
