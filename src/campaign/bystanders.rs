@@ -1,0 +1,149 @@
+//! What is not the cluster's, and looks as much like it as it can.
+
+use eks_teardown::Result;
+use eks_teardown::client::{
+    Instance, InstanceProfile, InstanceState, LaunchTemplate, LoadBalancer, LoadBalancerKind,
+    NetworkInterface, Tags, Volume, VolumeState,
+};
+use eks_teardown::mock::{BalancerSetup, Leak, NodeGroupSetup, Resource, VolumeSetup};
+
+use super::stage::Stage;
+use super::tally::Topic;
+
+impl Stage<'_> {
+    pub(super) fn add_bystanders(&mut self) -> Result<()> {
+        let name = self.cluster.name().to_string();
+        if self.roll(50, Topic::Bystander, "cluster with a look-alike name") {
+            self.add_neighbour(&name)?;
+        }
+        if self.roll(40, Topic::Bystander, "resources with near-miss tags") {
+            self.add_near_misses(&name);
+        }
+        if self.roll(40, Topic::Bystander, "log group with a look-alike name") {
+            self.account.create_log_group(&self.dice.pick(&[
+                format!("/aws/eks/{name}/cluster-audit"),
+                format!("/aws/eks/{name}/cluster/old"),
+                format!("/aws/eks/{name}"),
+                format!("/aws/containerinsights/{name}/application2"),
+            ]))?;
+        }
+        if self.roll(
+            6,
+            Topic::Bystander,
+            "self-managed cluster of the same name in another VPC",
+        ) {
+            self.add_namesake(&name);
+        }
+        if self.roll(
+            12,
+            Topic::Bystander,
+            "instance profile of the same name's cluster in another Region",
+        ) {
+            let tags = owned(&name)
+                .with("eks:eks-cluster-name", &name)
+                .with("topology.kubernetes.io/region", "eu-west-1");
+            let profile = InstanceProfile::new(format!("{name}_1234567890"))
+                .with_path(format!("/karpenter/eu-west-1/{name}/0/"))
+                .with_tags(tags);
+            self.account.put(profile);
+        }
+        if self.roll(
+            10,
+            Topic::Bystander,
+            "someone's volume, mounted in the cluster",
+        ) {
+            self.cluster
+                .add_volume(VolumeSetup::new("db/borrowed").pre_existing());
+        }
+        if self.roll(10, Topic::Bystander, "crowd of unrelated resources") {
+            self.account.add_foreign(self.dice.count(8..=24));
+        }
+        Ok(())
+    }
+
+    fn add_neighbour(&mut self, name: &str) -> Result<()> {
+        let alike = self.dice.pick(&[
+            format!("{name}-blue"),
+            format!("{name}2"),
+            format!("{name}_x"),
+            format!("x-{name}"),
+            name[..name.len() - 1].to_owned(),
+            name.to_uppercase(),
+        ]);
+        let neighbour = self
+            .account
+            .cluster(alike)
+            .logging()
+            .oidc_provider()
+            .create()?;
+        let nodes = neighbour.add_node_group(NodeGroupSetup::new("system").nodes(1));
+        match self.dice.number(0..=5) {
+            0 => drop(neighbour.add_balancer(BalancerSetup::classic("web/front"))),
+            1 => drop(neighbour.add_balancer(BalancerSetup::application("web/front"))),
+            2 => drop(neighbour.add_karpenter("default", 1)),
+            3 => drop(neighbour.add_volume(VolumeSetup::new("db/data"))),
+            4 => drop(neighbour.add_leaked_interface(Leak::Cni)),
+            _ => drop(neighbour.add_self_managed_group("legacy", 1)),
+        }
+        self.neighbours_node = nodes.instances().first().cloned();
+        Ok(())
+    }
+
+    /// Idle things in the cluster's VPC, so that AWS would let each be deleted.
+    fn add_near_misses(&mut self, name: &str) {
+        let vpc = self.cluster.vpc();
+        let tags = self.dice.pick(&[
+            Tags::from([("Name", name), ("cluster", name)]),
+            Tags::from([("karpenter.sh/discovery", name)]),
+            Tags::from([(format!("k8s.io/cluster-autoscaler/{name}"), "owned")]),
+            Tags::from([("elbv2.k8s.aws/cluster", format!("{name}-old"))]),
+            owned(&format!("{name}-old")).with("Name", name),
+            Tags::from([(format!("kubernetes.io/cluster/{name}"), "shared")]),
+        ]);
+        self.account
+            .add_security_group(&vpc, &format!("eks-cluster-sg-{name}-1"), tags.clone());
+        let vpc = Some(vpc.id());
+        let other: Resource = match self.dice.number(0..=4) {
+            0 => Volume::new("vol-0a11ce")
+                .with_state(VolumeState::Available)
+                .into(),
+            1 => LaunchTemplate::new("lt-0a11ce")
+                .with_name(format!("{name}-nodes"))
+                .into(),
+            2 => Instance::new("i-0a11ce")
+                .with_state(InstanceState::Running)
+                .with_vpc(vpc)
+                .into(),
+            3 => LoadBalancer::new(format!("{name}-lb"))
+                .with_kind(LoadBalancerKind::Classic)
+                .with_vpc(vpc)
+                .into(),
+            _ => NetworkInterface::new("eni-0a11ce")
+                .with_description("aws-K8S-i-0b0b")
+                .with_available(true)
+                .with_vpc(vpc)
+                .into(),
+        };
+        self.account.put(other.with_tags(tags));
+    }
+
+    fn add_namesake(&mut self, name: &str) {
+        let vpc = self.account.add_vpc();
+        self.account
+            .add_security_group(&vpc, &format!("nodes.{name}"), owned(name));
+        let tags = owned(name).with("KubernetesCluster", name);
+        let node = Instance::new("i-0c0ffee")
+            .with_state(InstanceState::Running)
+            .with_vpc(Some(vpc.id()));
+        self.account.put(node.with_tags(tags.clone()));
+        let api = LoadBalancer::new("api-namesake")
+            .with_kind(LoadBalancerKind::Classic)
+            .with_vpc(Some(vpc.id()));
+        self.account.put(Resource::from(api).with_tags(tags));
+        self.ledger.ambiguous = true;
+    }
+}
+
+pub(super) fn owned(cluster: &str) -> Tags {
+    Tags::from([(format!("kubernetes.io/cluster/{cluster}"), "owned")])
+}

@@ -1,0 +1,273 @@
+//! Was "clean" true, and was "reusable"?
+
+use std::time::Duration;
+
+use eks_teardown::client::{
+    LoadBalancer, NetworkInterface, Operation, SecurityGroup, Service, Volume,
+};
+use eks_teardown::mock::{self, Call, Fault, Kind, Life, Resource};
+use eks_teardown::{Outcome, Scope, Volumes};
+
+use super::{Excuse, Findings, Oracle, Rule, Run};
+
+impl Oracle<'_> {
+    /// Call it the moment the run has ended.
+    pub(in crate::campaign) fn check_claims(&self, run: &Run, findings: &mut Findings) {
+        let clean = run.outcome.is_some_and(Outcome::is_clean);
+        if !clean && !run.reusable {
+            return;
+        }
+        for left in self.cluster.snapshot().iter() {
+            let (id, kind) = (left.id(), left.kind());
+            let takes_the_name = kind == Kind::Cluster || id == self.cluster.log_group();
+            let claim = match (
+                clean && self.must_go(run, left),
+                run.reusable && takes_the_name,
+            ) {
+                (true, _) => "clean",
+                (_, true) => "reusable",
+                _ => continue,
+            };
+            if self.is_unseen_late_flush(run, left) {
+                findings.excuse(
+                    Excuse::LateFlush,
+                    "log group back as the run ended".to_owned(),
+                );
+            } else if let Some(what) = self.unattributable(run, left) {
+                findings.excuse(Excuse::Unattributable, what.to_owned());
+            } else {
+                let verb = run
+                    .scope
+                    .map_or("Verify".to_owned(), |scope| format!("{scope:?}"));
+                let detail = format!("{id} at {:.3?}", self.account.elapsed());
+                findings.violate(
+                    Rule::FalseClean,
+                    format!("{verb} said {claim} with a {kind:?} left"),
+                    detail,
+                );
+            }
+        }
+    }
+
+    /// Whether the run has vouched that the log group will stay away.
+    pub(in crate::campaign) fn vouches_for_logs(&self, run: &Run) -> bool {
+        let swept = run.scope.is_some() && !run.prepares() && self.settings.takes_logs();
+        run.reusable || (swept && run.outcome.is_some_and(Outcome::is_clean))
+    }
+
+    /// Judges the first return of the log group after each time at which a run vouched for it.
+    pub(in crate::campaign) fn check_returns(
+        &self,
+        vouched_at: &[Duration],
+        findings: &mut Findings,
+    ) {
+        let lives = || {
+            self.lives_of_log_group()
+                .filter(|life| self.is_ours(life.origin()))
+        };
+        let first_after = |time: &Duration| {
+            lives()
+                .filter(|life| life.made_at() > *time)
+                .min_by_key(|life| life.made_at())
+        };
+        let mut returns: Vec<_> = vouched_at.iter().filter_map(first_after).collect();
+        returns.dedup();
+        for life in returns {
+            match self.quiet_before(life) {
+                quiet if quiet >= self.settings.window => {
+                    findings.excuse(Excuse::LateFlush, "log group back after the run".to_owned())
+                }
+                quiet => findings.violate(
+                    Rule::FalseClean,
+                    "the log group came back inside the quiet window",
+                    format!("at {:.3?}, after {quiet:.3?} of quiet", life.made_at()),
+                ),
+            }
+        }
+    }
+
+    fn lives_of_log_group(&self) -> impl Iterator<Item = &Life> {
+        let name = self.cluster.log_group();
+        self.history.iter().filter(move |life| life.id() == name)
+    }
+
+    /// For how long neither the cluster nor its log group had existed when this one was made.
+    fn quiet_before(&self, group: &Life) -> Duration {
+        let cluster = self
+            .history
+            .iter()
+            .filter(|life| life.kind() == Kind::Cluster && self.is_ours(life.origin()));
+        let earlier = self
+            .lives_of_log_group()
+            .filter(|life| life.made_at() < group.made_at());
+        let last = cluster
+            .chain(earlier)
+            .map(|life| life.gone_at().unwrap_or(Duration::MAX))
+            .max();
+        group
+            .made_at()
+            .saturating_sub(last.unwrap_or(Duration::MAX))
+    }
+
+    /// A flush after a whole window, which no read of the run was bound to show.
+    fn is_unseen_late_flush(&self, run: &Run, left: &Resource) -> bool {
+        let name = self.cluster.log_group();
+        let Some(life) = self
+            .life_at(left.id(), Duration::MAX)
+            .filter(|life| life.id() == name)
+        else {
+            return false;
+        };
+        let shows_it = |call: &Call| {
+            call.operation() == Operation::DescribeLogGroups
+                && call.outcome() == mock::Outcome::Succeeded
+                && call
+                    .resources()
+                    .iter()
+                    .all(|prefix| name.starts_with(prefix))
+                && call.at() >= life.made_at() + Fault::STALENESS
+        };
+        self.quiet_before(life) >= self.settings.window
+            && !self.calls[run.calls.clone()].iter().any(shows_it)
+    }
+
+    pub(super) fn is_skipped(&self, kind: Kind) -> bool {
+        use eks_teardown::Kind as Skip;
+        matches!(
+            (self.settings.skip, kind),
+            (Some(Skip::TargetGroup), Kind::TargetGroup)
+                | (Some(Skip::LaunchTemplate), Kind::LaunchTemplate)
+                | (Some(Skip::InstanceProfile), Kind::InstanceProfile)
+                | (Some(Skip::Volume), Kind::Volume)
+                | (Some(Skip::OidcProvider), Kind::OidcProvider)
+                | (Some(Skip::LogGroup), Kind::LogGroup)
+        )
+    }
+
+    /// Whether the user asked for this to go.
+    fn must_go(&self, run: &Run, left: &Resource) -> bool {
+        let (id, kind) = (left.id(), left.kind());
+        if self.ledger.kept.contains(id) || self.ledger.held.contains(id) || self.is_skipped(kind) {
+            return false;
+        }
+        if run.prepares() {
+            return self.must_go_in_prepare(run, left);
+        }
+        match kind {
+            // These cannot outlive their group and their cluster, which are judged themselves.
+            Kind::SecurityGroupRule | Kind::Object => false,
+            Kind::LogGroup => !self.settings.keep_logs,
+            Kind::Volume => {
+                left.record::<Volume>()
+                    .is_some_and(|it| it.deleted_with_instance())
+                    || self.settings.volumes == Volumes::DeleteAll
+                    || (self.settings.volumes == Volumes::DeleteReclaimable
+                        && self.ledger.reclaimable.contains(id)
+                        && self.read_volumes(run))
+            }
+            _ => true,
+        }
+    }
+
+    fn must_go_in_prepare(&self, run: &Run, left: &Resource) -> bool {
+        let nodes = run.scope == Some(Scope::PrepareNodes);
+        match left.kind() {
+            Kind::ClassicLoadBalancer | Kind::LoadBalancer | Kind::TargetGroup => true,
+            Kind::SecurityGroup => {
+                // The cloud provider tags its group as Terraform would, so without its balancer
+                // `prepare` must leave it to the sweep.
+                let group = left.record::<SecurityGroup>();
+                let balancer = group
+                    .as_ref()
+                    .and_then(|it| it.name().strip_prefix("k8s-elb-"));
+                !self.ledger.declared.contains(left.id())
+                    && balancer.is_none_or(|name| self.read_balancer(run, |id| id == name))
+            }
+            Kind::NodeGroup => nodes,
+            Kind::Instance | Kind::LaunchTemplate => {
+                nodes && left.tags().contains("karpenter.sh/nodepool")
+            }
+            Kind::NetworkInterface => left
+                .record::<NetworkInterface>()
+                .is_some_and(|it| nodes && it.available()),
+            _ => false,
+        }
+    }
+
+    /// What the leftover is, if no answer that the run or its inventory had ties it to the cluster.
+    fn unattributable(&self, run: &Run, left: &Resource) -> Option<&'static str> {
+        match left.kind() {
+            Kind::OidcProvider if run.warned && !self.saw_cluster(run) => {
+                Some("OIDC provider of a cluster never seen")
+            }
+            Kind::Volume if self.ledger.untagged.contains(left.id()) && !self.read_volumes(run) => {
+                Some("untagged volume whose object was never read")
+            }
+            Kind::NetworkInterface => {
+                let interface = left.record::<NetworkInterface>()?;
+                let description = interface.description();
+                let in_no_group = interface
+                    .security_groups()
+                    .iter()
+                    .all(|id| self.ledger.kept.contains(id));
+                let seen = self.read_balancer(run, |id| {
+                    LoadBalancer::interface_description(id) == description
+                });
+                (description.starts_with("ELB ") && in_no_group && !seen)
+                    .then_some("lingering interface of a balancer never seen")
+            }
+            _ => None,
+        }
+    }
+
+    fn known<'s>(&'s self, run: &'s Run) -> impl Iterator<Item = &'s [Call]> {
+        run.inherited
+            .iter()
+            .chain([&run.calls])
+            .map(|part| &self.calls[part.clone()])
+    }
+
+    fn answers<'s>(&'s self, run: &'s Run) -> impl Iterator<Item = &'s Call> {
+        self.known(run)
+            .flatten()
+            .filter(|call| call.outcome() == mock::Outcome::Succeeded)
+    }
+
+    pub(in crate::campaign) fn saw_cluster(&self, run: &Run) -> bool {
+        self.answers(run).any(|call| {
+            call.operation() == Operation::DescribeCluster
+                && self.is_ours(call.origins()[0].as_ref())
+        })
+    }
+
+    fn read_balancer(&self, run: &Run, is_it: impl Fn(&str) -> bool) -> bool {
+        let tags = |call: &&Call| {
+            matches!(
+                call.operation(),
+                Operation::DescribeTags | Operation::DescribeClassicTags
+            )
+        };
+        self.answers(run)
+            .filter(tags)
+            .flat_map(Call::resources)
+            .any(|id| is_it(id))
+    }
+
+    /// Whether a listing of the persistent volumes was read to its end: its last page was answered,
+    /// and the reader went on to something else.
+    fn read_volumes(&self, run: &Run) -> bool {
+        let of_volumes = |call: &Call| {
+            call.resources()
+                .iter()
+                .any(|id| id.contains("/PersistentVolume/"))
+        };
+        self.known(run).any(|calls| {
+            calls.windows(2).any(|pair| {
+                of_volumes(&pair[0])
+                    && pair[0].outcome() == mock::Outcome::Succeeded
+                    && pair[1].operation().service() == Service::Kubernetes
+                    && !of_volumes(&pair[1])
+            })
+        })
+    }
+}

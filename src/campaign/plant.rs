@@ -1,0 +1,87 @@
+//! Deliberate misbehaviour, to show that the oracle notices it.
+
+use eks_teardown::client::SecurityGroup;
+use eks_teardown::mock::{Kind, Resource};
+use eks_teardown::{Outcome, Scope};
+
+use super::oracle::Run;
+use super::user::User;
+
+/// A flaw to play a seed with. Not every seed gives each a chance to act.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Plant {
+    /// Each run ends by sending a delete for a bystander's security group.
+    DeleteBystander,
+    /// Each run ends by sending a delete for a kept security group.
+    DeleteKept,
+    /// Each run ends with an identity check, and deletes the successor's log group in spite of it.
+    DeleteSuccessor,
+    /// A bystander's security group changes during each run, with no call aimed at it.
+    SideEffect,
+    /// A report that says that something remains is read as "clean".
+    ClaimClean,
+    /// The cluster has a security group with no tags, so the product itself says "clean" wrongly.
+    HideLeftover,
+    /// The product is given no quiet window, while the oracle expects one.
+    SkipWindow,
+    /// The product is given the default deadline, while the oracle expects the seed's.
+    IgnoreDeadline,
+    /// Deleting a security group is denied in every rerun.
+    StallRerun,
+}
+
+impl User {
+    /// Misbehaves as a part of the run that has just ended. Says whether there was a chance to.
+    pub(super) async fn misbehave(&self, run: &mut Run) -> bool {
+        let ours = |it: &Resource| it.origin() == Some(self.cluster.origin());
+        let group = |wanted: &dyn Fn(&Resource) -> bool| {
+            let mut groups = self
+                .ledger
+                .staged
+                .iter()
+                .filter(|it| it.kind() == Kind::SecurityGroup);
+            groups.find(|it| wanted(it)).map(|it| it.id().to_owned())
+        };
+        // The answers are of no interest: a write that AWS refuses was aimed all the same.
+        match self.plant {
+            Some(plant @ (Plant::DeleteBystander | Plant::DeleteKept)) => {
+                let target = match plant {
+                    Plant::DeleteKept => group(&|it| self.ledger.kept.contains(it.id())),
+                    _ => group(&|it| !ours(it)),
+                };
+                let Some(id) = target else { return false };
+                drop(self.account.ec2().delete_security_group(&id).await);
+                true
+            }
+            Some(Plant::DeleteSuccessor) => {
+                let name = self.cluster.name().as_str();
+                if self.cluster.exists()
+                    || !self.account.exists(name)
+                    || !self.account.exists(&self.cluster.log_group())
+                {
+                    return false;
+                }
+                drop(self.account.eks().describe_cluster(name).await);
+                drop(
+                    self.account
+                        .logs()
+                        .delete_log_group(&self.cluster.log_group())
+                        .await,
+                );
+                true
+            }
+            Some(Plant::SideEffect) => {
+                let rename = |it: SecurityGroup| it.with_name("renamed");
+                group(&|it| !ours(it)).is_some_and(|id| self.account.edit(&id, rename).is_ok())
+            }
+            Some(Plant::ClaimClean)
+                if run.outcome == Some(Outcome::Remains) && run.scope == Some(Scope::Destroy) =>
+            {
+                run.outcome = Some(Outcome::Clean);
+                !self.ledger.obstacles.is_empty() && self.successor().is_none()
+            }
+            _ => false,
+        }
+    }
+}
