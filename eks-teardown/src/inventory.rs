@@ -60,6 +60,8 @@ pub(crate) enum Presence {
 #[serde(default)]
 pub(crate) struct Held {
     pub(crate) created_at: Option<Timestamp>,
+    /// A time at which it still existed.
+    pub(crate) seen_at: Option<Timestamp>,
     pub(crate) vpc: Option<String>,
     pub(crate) security_group: Option<String>,
     pub(crate) issuer: Option<String>,
@@ -264,7 +266,12 @@ impl Inventory {
 
     /// Takes in what a read of one kind found, in place of the resources that it `covered`, or of
     /// the whole kind if it was a listing.
-    pub(crate) fn absorb(&mut self, kind: Kind, covered: Option<&[Key]>, found: Vec<Resource>) {
+    pub(crate) fn absorb(
+        &mut self,
+        kind: Kind,
+        covered: Option<&BTreeSet<Key>>,
+        found: Vec<Resource>,
+    ) {
         // Terraform makes the next cluster's log group and security groups before that cluster, so
         // what turns up once ours is going may not be ours. A kind's first listing is taken as
         // it is, unless it comes after we saw the cluster end, or such a log group is in sight.

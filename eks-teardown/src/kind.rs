@@ -64,7 +64,7 @@ kinds! {
 
 impl Kind {
     /// Its name in a sentence.
-    fn noun(self) -> String {
+    pub(crate) fn noun(self) -> String {
         match self {
             Self::AutoScalingGroup => "Auto Scaling group".to_owned(),
             Self::FargateProfile => "Fargate profile".to_owned(),

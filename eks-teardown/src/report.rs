@@ -1,6 +1,6 @@
 //! How a run or a verification ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -203,6 +203,8 @@ pub(crate) struct Record {
     pub(crate) gone: BTreeMap<Key, Resource>,
     /// Why something that should have gone has not.
     pub(crate) reasons: BTreeMap<Key, String>,
+    /// What may have gone since it was last listed.
+    pub(crate) unsure: BTreeSet<Key>,
     pub(crate) refusals: Vec<Refusal>,
     /// Whether any write was sent.
     pub(crate) wrote: bool,
@@ -242,7 +244,7 @@ impl Record {
             Outcome::CleanButSkipped
         };
         let next = self.next(outcome, &resources, &inventory);
-        let (reusable, reusable_reason) = reusable(&inventory, options);
+        let (reusable, reusable_reason) = reusable(&inventory, options, &self.unsure);
         heading.refusals = self.refusals;
         self.stops.append(&mut self.problems);
         Report {
@@ -281,10 +283,12 @@ impl Record {
             } else if decision.verdict == Verdict::Remain {
                 (Fate::Remaining, decision.reason)
             } else {
-                (
-                    Fate::Remaining,
-                    self.reasons.get(&key).cloned().unwrap_or_default(),
-                )
+                let fate = if self.unsure.contains(&key) {
+                    Fate::Unknown
+                } else {
+                    Fate::Remaining
+                };
+                (fate, self.reasons.get(&key).cloned().unwrap_or_default())
             };
             let resource = &inventory.resources[&key];
             entries.insert(key, entry(fate, resource, reason));
@@ -331,9 +335,15 @@ impl Record {
     }
 }
 
-fn reusable(inventory: &Inventory, options: &Options) -> (Reusable, String) {
+fn reusable(
+    inventory: &Inventory,
+    options: &Options,
+    unsure: &BTreeSet<Key>,
+) -> (Reusable, String) {
     let stack = inventory.held.as_ref().and_then(|held| held.stack.as_ref());
-    let group = inventory.of_kind(Kind::LogGroup).next();
+    let group = inventory
+        .of_kind(Kind::LogGroup)
+        .find(|group| !unsure.contains(&group.key));
     let settled = inventory
         .memory
         .settled()

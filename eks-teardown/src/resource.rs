@@ -27,7 +27,7 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, Escaped(&self.id))
+        write!(f, "{} {}", self.kind.noun(), Escaped(&self.id))
     }
 }
 
@@ -84,6 +84,8 @@ pub(crate) struct Facts {
     pub(crate) managed: bool,
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) protected: bool,
+    #[serde(skip)]
+    pub(crate) protection_read_at: Option<Timestamp>,
     /// It is at work, and nothing says that it is EKS's rather than a self-managed cluster's.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) at_work: bool,
@@ -130,7 +132,6 @@ pub(crate) enum Maker {
     AutoMode,
     Karpenter,
     Cni,
-    Csi,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ const MISSES: u32 = 3;
 #[derive(Default)]
 pub(crate) struct Wanted {
     pub(crate) list: BTreeSet<Kind>,
-    pub(crate) refresh: BTreeMap<Kind, Vec<Key>>,
+    pub(crate) refresh: BTreeMap<Kind, BTreeSet<Key>>,
 }
 
 impl Wanted {
@@ -48,7 +48,7 @@ impl Teardown {
     ) -> Result<Inventory> {
         let mut inventory = self.begin(cluster, earlier).await?;
         let found = self.look(&inventory).await?;
-        identify(&mut inventory, found.as_ref());
+        self.identify(&mut inventory, found.as_ref());
         match found.filter(|_| inventory.presence == Presence::Live && self.kubernetes) {
             Some(live) if ask_kubernetes => {
                 kubernetes::record(&self.clients, &live, &mut inventory).await
@@ -126,6 +126,22 @@ impl Teardown {
         Ok(inventory)
     }
 
+    fn identify(&self, inventory: &mut Inventory, found: Option<&Cluster>) {
+        match found {
+            Some(cluster) if is_held(inventory, cluster) => {
+                hold(inventory, cluster, timestamp(self.clients.clock().now()))
+            }
+            Some(_) => {
+                inventory.presence = Presence::Newer;
+                inventory.memory.settled_ms = None;
+            }
+            None => {
+                inventory.presence = Presence::Gone;
+                inventory.absorb(Kind::Cluster, None, Vec::new());
+            }
+        }
+    }
+
     /// The cluster that has the name now.
     async fn look(&self, inventory: &Inventory) -> Result<Option<Cluster>> {
         let reads = if inventory.presence == Presence::Gone {
@@ -157,7 +173,7 @@ impl Teardown {
             let mut reading = self.read_in_stages(before.clone(), wanted).await;
             let found = self.look(&before).await?;
             let was = before.presence;
-            identify(&mut before, found.as_ref());
+            self.identify(&mut before, found.as_ref());
             if before.presence == Presence::Newer {
                 return Ok(Reading {
                     inventory: before,
@@ -168,7 +184,7 @@ impl Teardown {
             // end, list again without that trust.
             if was != Presence::Live || before.presence == Presence::Live || wanted.list.is_empty()
             {
-                identify(&mut reading.inventory, found.as_ref());
+                self.identify(&mut reading.inventory, found.as_ref());
                 return Ok(reading);
             }
         }
@@ -202,7 +218,7 @@ impl Teardown {
             results.sort_by_key(|(kind, _)| *kind != Kind::LogGroup);
             for (kind, result) in results {
                 match (result, by_id(kind)) {
-                    (Ok(found), keys) => inventory.absorb(kind, keys.map(Vec::as_slice), found),
+                    (Ok(found), keys) => inventory.absorb(kind, keys, found),
                     (Err(error), Some(_)) => drop(failed.insert(kind, error)),
                     (Err(error), None) => {
                         inventory.unseen.retain(|unseen| unseen.kind != Some(kind));
@@ -236,7 +252,7 @@ impl Teardown {
     }
 }
 
-async fn read_kind(cx: Cx<'_>, kind: Kind, keys: Option<&Vec<Key>>) -> Result<Vec<Resource>> {
+async fn read_kind(cx: Cx<'_>, kind: Kind, keys: Option<&BTreeSet<Key>>) -> Result<Vec<Resource>> {
     let Some(keys) = keys else {
         return handler(kind).scan(cx).await;
     };
@@ -259,19 +275,5 @@ pub(crate) fn is_held(inventory: &Inventory, cluster: &Cluster) -> bool {
                 && created_at.is_some_and(|time| time < inventory.first_scanned_at)
         }
         None => inventory.presence == Presence::Live,
-    }
-}
-
-fn identify(inventory: &mut Inventory, found: Option<&Cluster>) {
-    match found {
-        Some(cluster) if is_held(inventory, cluster) => hold(inventory, cluster),
-        Some(_) => {
-            inventory.presence = Presence::Newer;
-            inventory.memory.settled_ms = None;
-        }
-        None => {
-            inventory.presence = Presence::Gone;
-            inventory.absorb(Kind::Cluster, None, Vec::new());
-        }
     }
 }

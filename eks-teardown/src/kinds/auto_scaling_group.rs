@@ -1,13 +1,13 @@
 //! Auto Scaling groups: self-managed ones, and those that go with a managed node group.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eks_teardown_core::{
     AutoScalingGroup, Filter, Operation, Page, Result, VpcPartKind, async_trait,
 };
 use futures_util::future::try_join;
 
-use super::evidence::{disowned, has_eks_tag, marked};
+use super::evidence::{disowned, has_eks_tag, marked, node_group_owner};
 use super::{Cx, Handler, Traits};
 use crate::resource::{Key, timestamp};
 use crate::{Kind, Resource};
@@ -48,8 +48,7 @@ async fn judge(cx: Cx<'_>, group: &AutoScalingGroup) -> Result<Option<Resource>>
     if resource.facts.parent.is_none() {
         let vpc = vpc_of(cx, group).await?;
         resource.facts.veto = mark(vpc.as_deref()).and_then(|placed| placed.facts.veto);
-        let node_group = group.tags().get("eks:nodegroup-name");
-        resource.facts.parent = node_group.map(|name| Key::new(Kind::NodeGroup, name));
+        resource.facts.parent = node_group_owner(cx.inventory, group.tags());
     }
     let facts = &mut resource.facts;
     facts.state = format!("{} instances", group.instances().len());
@@ -103,7 +102,12 @@ impl Handler for AutoScalingGroups {
         for group in by_key.into_iter().chain(by_value) {
             groups.insert(group.name().to_owned(), group);
         }
-        let named: Vec<_> = cx.inventory.memory.made(Kind::AutoScalingGroup).collect();
+        let mut named = BTreeSet::from_iter(cx.inventory.memory.made(Kind::AutoScalingGroup));
+        named.extend(
+            cx.inventory
+                .of_kind(Kind::AutoScalingGroup)
+                .map(Resource::id),
+        );
         for name in named {
             if !groups.contains_key(name) {
                 groups.extend(

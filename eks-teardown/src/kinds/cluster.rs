@@ -6,6 +6,7 @@ use eks_teardown_core::{
     Cluster, ErrorKind, Operation, Page, Result, Status, Tags, UpdateStatus, async_trait,
 };
 use eks_teardown_waiters::EksWaiter;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Cx, Handler, Need, Traits};
 use crate::inventory::{Held, Presence};
@@ -19,11 +20,14 @@ pub(crate) const CHILDREN: [Kind; 3] = [Kind::Capability, Kind::NodeGroup, Kind:
 pub(super) struct Clusters;
 
 /// Makes this the cluster that the inventory holds, and records what dies with it.
-pub(crate) fn hold(inventory: &mut Inventory, cluster: &Cluster) {
+pub(crate) fn hold(inventory: &mut Inventory, cluster: &Cluster, now: Timestamp) {
     let before = inventory.held.take().unwrap_or_default();
     // A cluster that is being made or deleted shows only some of these.
     let keep = |now: Option<&str>, before: Option<String>| now.map(str::to_owned).or(before);
+    // To the minute, or every look would count as a change to be saved.
+    let recent = |time: &Timestamp| now.duration_since(*time) < SignedDuration::from_mins(1);
     let held = Held {
+        seen_at: before.seen_at.filter(recent).or(Some(now)),
         created_at: cluster.created_at().map(timestamp),
         vpc: keep(cluster.vpc(), before.vpc),
         security_group: keep(cluster.security_group(), before.security_group),
@@ -107,7 +111,12 @@ impl Handler for Clusters {
             ],
             // A controller that we could not reach may have made things again until now.
             reveals: Kind::ALL,
-            sight: &[Kind::Instance, Kind::SecurityGroup, Kind::LogGroup],
+            sight: &[
+                Kind::LoadBalancer,
+                Kind::Instance,
+                Kind::SecurityGroup,
+                Kind::LogGroup,
+            ],
             ..Traits::DEFAULT
         }
     }

@@ -2,7 +2,7 @@
 
 use eks_teardown_core::{Ownership, Tags};
 
-use crate::resource::Maker;
+use crate::resource::{Key, Maker};
 use crate::{Inventory, Kind, Resource};
 
 /// The resource, if the live cluster gave its id or a tag names the cluster.
@@ -54,6 +54,25 @@ pub(super) fn weighed(
         (theirs != ours).then(|| format!("in {theirs}, not in the cluster's {ours}"))
     });
     resource
+}
+
+/// The node group that EKS made it for, unless that is another cluster's of the same name.
+pub(super) fn node_group_owner(inventory: &Inventory, tags: &Tags) -> Option<Key> {
+    let ours = names_none_but_ours(inventory, tags, "eks:cluster-name");
+    Some(Key::new(
+        Kind::NodeGroup,
+        tags.get("eks:nodegroup-name").filter(|_| ours)?,
+    ))
+}
+
+/// The cluster, for something that Auto Mode made, unless it was another cluster's Auto Mode.
+pub(super) fn auto_mode_owner(inventory: &Inventory, tags: &Tags) -> Option<Key> {
+    names_none_but_ours(inventory, tags, "eks:eks-cluster-name").then(|| inventory.cluster_key())
+}
+
+fn names_none_but_ours(inventory: &Inventory, tags: &Tags, key: &str) -> bool {
+    tags.get(key)
+        .is_none_or(|name| name == inventory.cluster.as_str())
 }
 
 /// Whether EKS, or something that runs only on EKS, tagged it.

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use eks_teardown_core::{Instance, InstanceState, Operation, OrAbsent, Result, async_trait};
 use futures_util::future::try_join_all;
+use jiff::SignedDuration;
 
 use super::ec2::Query;
-use super::evidence::{disowned, has_eks_tag, marked, node_maker, weighed};
+use super::evidence::{auto_mode_owner, disowned, has_eks_tag, marked, node_maker, weighed};
 use super::{Cx, Handler, Traits};
 use crate::resource::{Key, Maker};
 use crate::{Inventory, Kind, Resource, Scope};
+
+const PROTECTION_STANDS: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) struct Instances;
 
@@ -79,7 +82,7 @@ fn weigh(inventory: &Inventory, instance: &Instance, group: Option<&Resource>) -
     facts.parent = match (group, tags.get("aws:autoscaling:groupName")) {
         (Some(group), _) => Some(group.key.clone()),
         (None, Some(name)) => Some(Key::new(Kind::AutoScalingGroup, name)),
-        (None, None) if facts.maker == Some(Maker::AutoMode) => Some(inventory.cluster_key()),
+        (None, None) if facts.maker == Some(Maker::AutoMode) => auto_mode_owner(inventory, tags),
         (None, None) => None,
     };
     let profile = instance
@@ -98,19 +101,32 @@ fn is_ending(instance: &Instance) -> bool {
     )
 }
 
-/// Adds what only matters for an instance that we would terminate ourselves.
+/// Adds what takes a call for each instance.
 async fn inspect(cx: Cx<'_>, mut resource: Resource) -> Result<Resource> {
+    let inventory = cx.inventory;
+    let owner_is_going = inventory.owners(&resource).any(|owner| owner.facts.going);
+    let has_owner = inventory.owners(&resource).next().is_some();
     let facts = &mut resource.facts;
-    let parent_is_here = facts
-        .parent
-        .as_ref()
-        .is_some_and(|key| cx.inventory.resources.contains_key(key));
-    if facts.going || facts.managed || facts.veto.is_some() || parent_is_here {
+    if facts.going || facts.managed || facts.veto.is_some() || owner_is_going {
         return Ok(resource);
     }
-    if let Some(parent) = &facts.parent
+    if has_owner {
+        // Auto Scaling ignores the protection, so only our guard honours it. A large cluster has
+        // thousands of these, so a recent answer stands.
+        let before = inventory
+            .resources
+            .get(&resource.key)
+            .map(|before| &before.facts);
+        let recent = |time| inventory.scanned_at.duration_since(time) < PROTECTION_STANDS;
+        if let Some(before) = before.filter(|before| before.protection_read_at.is_some_and(recent))
+        {
+            (facts.protected, facts.protection_read_at) =
+                (before.protected, before.protection_read_at);
+            return Ok(resource);
+        }
+    } else if let Some(parent) = &facts.parent
         && parent.kind == Kind::AutoScalingGroup
-        && cx.inventory.sees(parent.kind)
+        && inventory.sees(parent.kind)
         && cx
             .clients
             .auto_scaling()?
@@ -129,6 +145,7 @@ async fn inspect(cx: Cx<'_>, mut resource: Resource) -> Result<Resource> {
         .await
         .or_absent()?;
     facts.protected = protected.unwrap_or(false);
+    facts.protection_read_at = Some(inventory.scanned_at);
     Ok(resource)
 }
 

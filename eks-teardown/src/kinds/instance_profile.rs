@@ -3,10 +3,9 @@
 
 use eks_teardown_core::{InstanceProfile, Operation, OrAbsent, Page, Result, async_trait};
 
-use super::evidence::{disowned, marked, node_maker};
+use super::evidence::{disowned, marked, node_group_owner, node_maker};
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
-use crate::resource::Key;
 use crate::{Inventory, Kind, Options, Resource};
 
 pub(super) struct InstanceProfiles;
@@ -33,9 +32,7 @@ fn judge(inventory: &Inventory, profile: &InstanceProfile) -> Option<Resource> {
     let mut resource = marked(inventory, Kind::InstanceProfile, name, tags, None)
         .or_else(|| disowned(inventory, Kind::InstanceProfile, name))?;
     resource.facts.maker = node_maker(tags);
-    resource.facts.parent = tags
-        .get("eks:nodegroup-name")
-        .map(|name| Key::new(Kind::NodeGroup, name));
+    resource.facts.parent = node_group_owner(inventory, tags);
     // IAM is global, and a cluster in another Region may have the same name.
     let path_region = profile
         .path()

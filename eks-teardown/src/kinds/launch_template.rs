@@ -3,12 +3,21 @@
 use eks_teardown_core::{LaunchTemplate, Operation, Result, async_trait};
 
 use super::ec2::Query;
-use super::evidence::{disowned, marked, node_maker};
+use super::evidence::{auto_mode_owner, disowned, marked, node_group_owner, node_maker};
 use super::{Cx, Handler, Traits};
-use crate::resource::Key;
 use crate::{Kind, Resource, Scope};
 
 pub(super) struct LaunchTemplates;
+
+/// There is no filter on the id, so the name is kept as its state.
+fn by_name(query: Query, templates: &[&Resource]) -> Query {
+    query.or(
+        "launch-template-name",
+        templates
+            .iter()
+            .map(|template| template.facts.state.as_str()),
+    )
+}
 
 async fn read(cx: Cx<'_>, query: Query) -> Result<Vec<Resource>> {
     let judge = |template: LaunchTemplate| {
@@ -25,10 +34,8 @@ async fn read(cx: Cx<'_>, query: Query) -> Result<Vec<Resource>> {
         facts.state = template.name().to_owned();
         facts.maker = node_maker(tags);
         facts.managed = template.managed();
-        facts.parent = match tags.get("eks:nodegroup-name") {
-            Some(name) => Some(Key::new(Kind::NodeGroup, name)),
-            None => template.managed().then(|| cx.inventory.cluster_key()),
-        };
+        facts.parent = node_group_owner(cx.inventory, tags)
+            .or_else(|| auto_mode_owner(cx.inventory, tags).filter(|_| template.managed()));
         Some(resource)
     };
     Ok(query
@@ -72,15 +79,12 @@ impl Handler for LaunchTemplates {
         ] {
             query = query.or(&format!("tag:{key}"), [cluster]);
         }
-        read(cx, query).await
+        let known = Vec::from_iter(cx.inventory.of_kind(Kind::LaunchTemplate));
+        read(cx, by_name(query, &known)).await
     }
 
     async fn refresh(&self, cx: Cx<'_>, known: &[&Resource]) -> Result<Vec<Resource>> {
-        let names: Vec<&str> = known
-            .iter()
-            .map(|resource| resource.facts.state.as_str())
-            .collect();
-        read(cx, Query::default().or("launch-template-name", names)).await
+        read(cx, by_name(Query::default(), known)).await
     }
 
     async fn delete(&self, cx: Cx<'_>, resource: &Resource) -> Result<()> {

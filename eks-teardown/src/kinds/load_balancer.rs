@@ -9,7 +9,9 @@ use eks_teardown_core::{
 };
 use futures_util::future::{try_join, try_join_all};
 
-use super::evidence::{disowned, has_eks_tag, marked, network_maker, network_origin};
+use super::evidence::{
+    auto_mode_owner, disowned, has_eks_tag, marked, network_maker, network_origin,
+};
 use super::{Cx, Handler, Traits};
 use crate::resource::{Key, Maker, timestamp};
 use crate::{Inventory, Kind, Resource, Scope};
@@ -60,7 +62,8 @@ async fn targets(clients: &Clients, id: &str) -> Result<Vec<Target>> {
             .await
     });
     let mut targets = Vec::new();
-    for group in groups.await? {
+    // A balancer with no target group is answered with `TargetGroupNotFound`.
+    for group in groups.await.or_absent()?.unwrap_or_default() {
         targets.extend(
             elbv2
                 .describe_targets(group.arn())
@@ -95,11 +98,31 @@ fn weigh(inventory: &Inventory, balancer: &LoadBalancer, tags: &Tags) -> Option<
         .iter()
         .map(|id| Key::new(Kind::SecurityGroup, id))
         .collect();
-    facts.bound_to = (facts.maker == Some(Maker::AutoMode)).then(|| inventory.cluster_key());
+    facts.bound_to =
+        auto_mode_owner(inventory, tags).filter(|_| facts.maker == Some(Maker::AutoMode));
     Some(resource)
 }
 
-/// `NotFound` if the balancer goes while it is being read.
+/// `None` if the balancer has gone meanwhile. Only a read of the balancer itself can say so: any
+/// other `NotFound` is about something else.
+async fn inspect_unless_gone(
+    cx: Cx<'_>,
+    balancer: &LoadBalancer,
+    tags: &Tags,
+    resource: Resource,
+) -> Result<Option<Resource>> {
+    match inspect(cx, balancer, tags, resource).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            match describe(cx.clients, balancer.id()).await? {
+                // Reads lag, so this may well be over at the next look.
+                Some(_) => Err(error.with_kind(ErrorKind::Unavailable)),
+                None => Ok(None),
+            }
+        }
+        other => other.map(Some),
+    }
+}
+
 async fn inspect(
     cx: Cx<'_>,
     balancer: &LoadBalancer,
@@ -141,8 +164,7 @@ async fn judge(cx: Cx<'_>, balancers: Vec<LoadBalancer>) -> Result<Vec<Resource>
             if let Some(tags) = tags.get(balancer.id())
                 && let Some(resource) = weigh(cx.inventory, balancer, tags)
             {
-                inspections
-                    .push(async move { inspect(cx, balancer, tags, resource).await.or_absent() });
+                inspections.push(inspect_unless_gone(cx, balancer, tags, resource));
             }
         }
         found.extend(try_join_all(inspections).await?.into_iter().flatten());

@@ -255,6 +255,10 @@ impl Handler for NetworkInterfaces {
         let query = Query::tagged(cx)
             .or("description", descriptions.iter().map(String::as_str))
             .or("group-id", memory.owned(Kind::SecurityGroup))
+            .or(
+                "network-interface-id",
+                inventory.of_kind(KIND).map(Resource::id),
+            )
             .or(&format!("tag:{INSTANCE_TAG}"), memory.owned(Kind::Instance));
         read(cx, query).await
     }

@@ -9,7 +9,7 @@ use eks_teardown_core::{
 use futures_util::future::try_join;
 
 use super::ec2::Query;
-use super::evidence::{disowned, marked, network_maker, network_origin};
+use super::evidence::{disowned, marked, network_maker, network_origin, node_group_owner};
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
 use crate::resource::{Holder, Key, Maker, Rule};
@@ -28,9 +28,7 @@ fn weigh(inventory: &Inventory, group: &SecurityGroup) -> Option<Resource> {
     facts.origin = network_origin(tags);
     if facts.parent.is_none() {
         facts.maker = network_maker(tags);
-        facts.parent = tags
-            .get("eks:nodegroup-name")
-            .map(|name| Key::new(Kind::NodeGroup, name));
+        facts.parent = node_group_owner(inventory, tags);
     }
     if group.name() == "default" {
         facts

@@ -6,7 +6,7 @@ use super::ec2::Query;
 use super::evidence::{disowned, marked, weighed};
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
-use crate::resource::{Holder, Key, Maker};
+use crate::resource::{Holder, Key, timestamp};
 use crate::{Inventory, Kind, Options, Resource, Volumes as Wanted};
 
 pub(super) struct Volumes;
@@ -23,10 +23,13 @@ fn judge(inventory: &Inventory, volume: &Volume) -> Option<Resource> {
             .or_else(|| disowned(inventory, Kind::Volume, id))?,
     };
     let facts = &mut resource.facts;
-    let provisioned = policy.is_some()
-        || tags.contains("CSIVolumeName")
-        || tags.contains("kubernetes.io/created-for/pv/name");
-    facts.maker = provisioned.then_some(Maker::Csi);
+    // A later cluster of the name may have come and gone since, and its volumes hold its data.
+    let seen_at = inventory.held.as_ref().and_then(|held| held.seen_at);
+    let in_its_time = volume
+        .created_at()
+        .zip(seen_at)
+        .is_some_and(|(made, seen)| timestamp(made) <= seen);
+    facts.proven = policy.is_some() || in_its_time;
     facts.size_gib = Some(volume.size_gib());
     facts.state = volume.state().to_string();
     facts.ended = *volume.state() == VolumeState::Deleted;
@@ -45,6 +48,7 @@ fn judge(inventory: &Inventory, volume: &Volume) -> Option<Resource> {
             .parent
             .as_ref()
             .is_some_and(|key| inventory.memory.owns(key.kind, &key.id));
+        facts.proven |= facts.passive;
     }
     Some(resource)
 }

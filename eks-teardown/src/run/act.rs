@@ -168,7 +168,7 @@ impl Run<'_> {
             }
             Ok(Sent::Accepted) => {
                 progress.accepted_at = Some(Instant::now());
-                progress.waiting = None;
+                progress.waiting = Some("delete accepted".to_owned());
                 progress.history.deletes += 1;
                 progress.history.cleared.clear();
                 self.idle = 0;

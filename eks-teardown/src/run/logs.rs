@@ -69,6 +69,14 @@ fn is_owed(inventory: &Inventory, options: &Options) -> bool {
 }
 
 impl Windows {
+    /// `returns` counts how often a group comes back, also if the windows are dropped.
+    pub(super) fn new(returns: Arc<AtomicU32>) -> Self {
+        Self {
+            returns,
+            ..Self::default()
+        }
+    }
+
     /// Keeps the windows going while `work` runs.
     pub(super) async fn alongside<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
@@ -100,8 +108,9 @@ impl Windows {
         record: &mut Record,
         progress: &mut BTreeMap<Key, Progress>,
     ) -> Result<bool> {
-        record.log_group_returns = self.returns.load(Ordering::Relaxed);
-        inventory.memory.had_logs |= record.log_group_returns > 0;
+        let returned = self.returns.load(Ordering::Relaxed) > 0;
+        inventory.memory.had_logs |= returned;
+        record.wrote |= returned;
         let any_ended = !self.ended.is_empty();
         for (family, result) in std::mem::take(&mut self.ended) {
             let key = |name: &String| Key::new(Kind::LogGroup, name);
@@ -112,6 +121,16 @@ impl Windows {
                             .iter()
                             .filter_map(|name| inventory.resources.remove_entry(&key(name))),
                     );
+                    // A group that the window spared is not the one on record, and the next listing shows it.
+                    let decisions = decide_all(inventory, options);
+                    for spared in family.names(inventory).iter().map(key) {
+                        if decisions
+                            .get(&spared)
+                            .is_some_and(|decision| decision.goes())
+                        {
+                            inventory.resources.remove(&spared);
+                        }
+                    }
                     State::Passed(names)
                 }
                 Err(error) if error.kind() == ErrorKind::Credentials => return Err(error),
@@ -167,7 +186,7 @@ impl Windows {
                 self.states.insert(family, State::Running);
             }
         }
-        record.wrote |= record.log_group_returns > 0;
+
         Ok(any_ended)
     }
 

@@ -10,6 +10,8 @@ mod progress;
 mod standing;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use eks_teardown_core::{Error, ErrorKind, Event, Result};
@@ -25,7 +27,8 @@ use crate::report::Record;
 use crate::resource::Key;
 use crate::scan::Wanted;
 use crate::{
-    Guard, Inventory, Kind, Options, Refusal, Report, Teardown, Unseen, Verdict, kubernetes,
+    Guard, Inventory, Kind, Options, Refusal, Report, Resource, Teardown, Unseen, Verdict,
+    kubernetes,
 };
 
 /// How long throttling or passing faults may keep one call from succeeding before the run gives
@@ -52,6 +55,9 @@ pub(crate) struct Run<'a> {
     awaited: BTreeMap<Kind, Instant>,
     /// Rounds since the last accepted delete.
     idle: u32,
+    /// Whether a quiet window is under way, and how often a log group has come back.
+    watching: bool,
+    returns: Arc<AtomicU32>,
 }
 
 /// Whether the next round should follow at once.
@@ -76,6 +82,8 @@ impl<'a> Run<'a> {
             comebacks: BTreeMap::new(),
             awaited: BTreeMap::new(),
             idle: 0,
+            watching: false,
+            returns: Arc::default(),
         }
     }
 
@@ -93,7 +101,7 @@ impl<'a> Run<'a> {
             .remove_objects(&self.inventory, &mut self.record)
             .await;
 
-        let mut windows = Windows::default();
+        let mut windows = Windows::new(self.returns.clone());
         // Whether nothing has happened since everything was last listed.
         let mut looked = !self.record.wrote;
         while self.record.refusals.is_empty() {
@@ -106,10 +114,11 @@ impl<'a> Run<'a> {
                 ..
             } = self;
             looked &= !windows.reconcile(teardown, options, inventory, record, progress)?;
+            self.watching = windows.is_busy();
             if self.has_work() {
                 let everything = self.due.len() == Kind::ALL.len();
                 let pace = windows.alongside(self.round()).await?;
-                looked = everything && self.due.is_empty() && !self.any_active();
+                looked = everything && self.due.is_empty() && self.active().is_empty();
                 if pace == Pace::Poll && self.has_work() {
                     windows.alongside(self.pause()).await;
                 }
@@ -237,14 +246,16 @@ impl<'a> Run<'a> {
         )
     }
 
-    fn any_active(&self) -> bool {
-        self.standings()
-            .values()
-            .any(|standing| *standing == Standing::Active)
+    fn active(&self) -> BTreeSet<Key> {
+        let standings = self.standings().into_iter();
+        standings
+            .filter(|(_, standing)| *standing == Standing::Active)
+            .map(|(key, _)| key)
+            .collect()
     }
 
     fn has_work(&self) -> bool {
-        !self.due.is_empty() || self.any_active()
+        !self.due.is_empty() || !self.active().is_empty()
     }
 
     /// Doubles from a second to the longest gap, less up to a fifth so that runs drift apart.
@@ -256,16 +267,18 @@ impl<'a> Run<'a> {
     }
 
     async fn round(&mut self) -> Result<Pace> {
+        let active = self.active();
+        let escorts = self.escorts(&active);
         let mut wanted = Wanted {
             list: self.due.clone(),
             ..Wanted::default()
         };
-        for (key, _) in self
-            .standings()
-            .into_iter()
-            .filter(|(_, standing)| *standing == Standing::Active)
-        {
-            wanted.refresh.entry(key.kind).or_default().push(key);
+        for key in active.iter().chain(escorts.values().flatten()) {
+            wanted
+                .refresh
+                .entry(key.kind)
+                .or_default()
+                .insert(key.clone());
         }
         let reading = match self.teardown.read(self.inventory.clone(), &wanted).await {
             Ok(reading) => reading,
@@ -286,10 +299,12 @@ impl<'a> Run<'a> {
 
         // What one thing's end uncovers must be listed before anything that waited for it starts.
         let uncovered = !self.due.is_empty();
-        let fresh = self.note_failed_reads(wanted, reading.failed)?;
-        let more = uncovered || self.act(&fresh).await?;
+        let unread = self.note_failed_reads(&wanted, reading.failed)?;
+        let ready = self.read_in_full(&active, &escorts, &unread);
+        let more = uncovered || self.act(&ready).await?;
         self.announce();
-        Ok(if moved || more {
+        let turn_came = !self.active().is_subset(&active);
+        Ok(if moved || more || turn_came {
             Pace::AtOnce
         } else {
             Pace::Poll
@@ -360,53 +375,93 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Schedules another try of what failed in passing, and gives what was read in this round.
+    /// What each active resource would take along, if its delete is still to be sent. Their tags
+    /// are read in the same round as its own.
+    fn escorts(&self, active: &BTreeSet<Key>) -> BTreeMap<Key, Vec<Key>> {
+        let inventory = &self.inventory;
+        let pending = |owner: &&Resource| {
+            let sent = self
+                .progress
+                .get(&owner.key)
+                .is_some_and(|tried| tried.accepted_at.is_some());
+            active.contains(&owner.key) && !owner.facts.going && !sent
+        };
+        let mut escorts: BTreeMap<Key, Vec<Key>> = BTreeMap::new();
+        // An owner only lets go of an interface, so nothing about one can hold its delete back.
+        let counts = |found: &&Resource| {
+            found.kind() != Kind::NetworkInterface && inventory.sees(found.kind())
+        };
+        for resource in inventory.resources().filter(counts) {
+            let bound_to = resource
+                .facts
+                .bound_to
+                .as_ref()
+                .and_then(|key| inventory.resources.get(key));
+            for owner in inventory.owners(resource).chain(bound_to).filter(pending) {
+                escorts
+                    .entry(owner.key.clone())
+                    .or_default()
+                    .push(resource.key.clone());
+            }
+        }
+        escorts
+    }
+
+    /// Schedules another try of what failed in passing. Gives the kinds that were not read, each
+    /// with the reason if it is no use trying again.
     fn note_failed_reads(
         &mut self,
-        wanted: Wanted,
-        mut failed: BTreeMap<Kind, Error>,
-    ) -> Result<BTreeSet<Key>> {
-        let mut fresh = BTreeSet::new();
+        wanted: &Wanted,
+        failed: BTreeMap<Kind, Error>,
+    ) -> Result<BTreeMap<Kind, Option<String>>> {
+        let mut unread = BTreeMap::new();
         for &kind in &wanted.list {
-            match self.inventory.blind_to(kind).map(Unseen::is_passing) {
-                Some(true) if self.may_retry(Some(kind)) => self.due.extend([kind]),
-                Some(_) => {}
-                None => {
-                    self.failing.remove(&Some(kind));
-                    fresh.extend(
-                        self.inventory
-                            .of_kind(kind)
-                            .map(|resource| resource.key.clone()),
-                    );
+            if let Some(unseen) = self.inventory.blind_to(kind).cloned() {
+                let again = unseen.is_passing() && self.may_retry(Some(kind));
+                self.due.extend(again.then_some(kind));
+                unread.insert(kind, (!again).then_some(unseen.reason));
+            }
+        }
+        for (kind, error) in failed {
+            if error.kind() == ErrorKind::Credentials {
+                return Err(error);
+            }
+            let again = error.is_retryable() && self.may_retry(Some(kind));
+            if !again {
+                self.record.unseen.push(Unseen::new(Some(kind), &error));
+            }
+            unread.insert(kind, (!again).then(|| error.to_string()));
+        }
+        let was_read = |kind: &Kind| {
+            (wanted.list.contains(kind) || wanted.refresh.contains_key(kind))
+                && !unread.contains_key(kind)
+        };
+        self.failing
+            .retain(|kind, _| !kind.as_ref().is_some_and(was_read));
+        Ok(unread)
+    }
+
+    /// The active resources that this round read, with all that they would take along. Those that
+    /// never will be are given up.
+    fn read_in_full(
+        &mut self,
+        active: &BTreeSet<Key>,
+        escorts: &BTreeMap<Key, Vec<Key>>,
+        unread: &BTreeMap<Kind, Option<String>>,
+    ) -> BTreeSet<Key> {
+        let mut ready = BTreeSet::new();
+        for key in active {
+            let needed = escorts.get(key).into_iter().flatten().chain([key]);
+            match needed.filter_map(|key| unread.get(&key.kind)).max() {
+                None => ready.extend([key.clone()]),
+                Some(None) => {}
+                Some(Some(reason)) => {
+                    self.progress.entry(key.clone()).or_default().failure =
+                        Some(Failure::lasting(reason))
                 }
             }
         }
-        for (kind, keys) in wanted
-            .refresh
-            .into_iter()
-            .filter(|(kind, _)| !wanted.list.contains(kind))
-        {
-            match failed.remove(&kind) {
-                None => {
-                    self.failing.remove(&Some(kind));
-                    fresh.extend(keys);
-                }
-                Some(error) if error.kind() == ErrorKind::Credentials => return Err(error),
-                Some(error) if error.is_retryable() && self.may_retry(Some(kind)) => {}
-                Some(error) => {
-                    // The final listing may succeed where this read does not; it must not then be
-                    // tried for ever.
-                    for key in keys {
-                        self.progress.entry(key).or_default().failure =
-                            Some(Failure::lasting(error.to_string()));
-                    }
-                    self.record.unseen.push(Unseen::new(Some(kind), &error));
-                }
-            }
-        }
-        // Every round ends with a read of the cluster.
-        fresh.insert(self.inventory.cluster_key());
-        Ok(fresh)
+        ready
     }
 
     /// Reports what is awaited, a kind at a time.
@@ -474,12 +529,17 @@ impl<'a> Run<'a> {
             let reason = match (failure, standing) {
                 _ if !self.admitted || self.inventory.presence == Presence::Newer => continue,
                 (Some(failure), _) => failure.reason.clone(),
+                (None, Standing::InWindow) if self.watching => {
+                    self.record.unsure.insert(key.clone());
+                    "its quiet window was not watched to its end".to_owned()
+                }
                 (None, Standing::After(other)) => format!("it was waiting for {other}"),
                 (None, Standing::Stuck(other)) => format!("not while {other} stays"),
                 (None, _) => format!("last seen: {}", self.last_seen(&key)),
             };
             self.record.reasons.insert(key, reason);
         }
+        self.record.log_group_returns = self.returns.load(Ordering::Relaxed);
         self.record.stops.splice(..0, stopped);
         self.record
             .into_report(self.inventory, &self.options, elapsed)
