@@ -22,11 +22,6 @@ use eks_teardown_testkit::{Blueprint, CheckOutcome, Contract, MockStage, SdkStag
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-/// Ctrl-C also ends a `tee` that reads this output. `println!` would then panic, before the clean-up.
-macro_rules! say {
-    ($($text:tt)*) => { _ = writeln!(io::stdout(), $($text)*) };
-}
-
 /// The default quiet window, which the measurement puts to the test.
 const USUAL_WINDOW: Duration = Duration::from_secs(300);
 
@@ -35,21 +30,25 @@ pub(crate) async fn live_check(
     stage: &dyn Stage,
     args: &Args,
     interrupted: impl Future<Output = ()>,
+    say: fn(&str),
 ) -> Result<()> {
     let contract = Contract::new().patience(args.patience);
     let contract = contract.without(&args.without)?;
     let cluster = ClusterName::new(format!("{}-logs", contract.prefix()))?;
-    say!("Everything is named or tagged {}.", contract.prefix());
+    say(&format!(
+        "Everything is named or tagged {}.",
+        contract.prefix()
+    ));
 
     let making = Mutex::new(());
     let stage = Careful { stage, making };
     let logs_may_return = Cell::new(false);
     let work = async {
-        let report = contract.run_reporting(clients, &stage, |result| say!("{result}"));
+        let report = contract.run_reporting(clients, &stage, |result| say(&result.to_string()));
         let results = report.await.results;
         let outcomes = results.iter().map(|result| &result.outcome);
         let failures = outcomes.filter(|it| matches!(it, CheckOutcome::Failed(_)));
-        measure(clients, &stage, &cluster, args, &logs_may_return).await?;
+        measure(clients, &stage, &cluster, args, &logs_may_return, say).await?;
         match failures.count() {
             0 => Ok(()),
             count => Err(failed(format!(
@@ -63,24 +62,24 @@ pub(crate) async fn live_check(
         outcome = work => outcome,
     };
 
-    say!("\nRemoving what was made. With a cluster that takes some minutes.");
+    say("\nRemoving what was made. With a cluster that takes some minutes.");
     let mut leftovers = stage.clean_up().await;
     // EKS makes this group, so the stage does not know of it.
     if logs_may_return.get() {
-        leftovers.extend(settle(clients, &cluster, args).await.err());
+        leftovers.extend(settle(clients, &cluster, args, say).await.err());
     }
     for leftover in &leftovers {
-        say!("LEFT OVER {}", leftover.summary());
+        say(&format!("LEFT OVER {}", leftover.summary()));
     }
     if !leftovers.is_empty() {
         if let Err(error) = outcome {
-            say!("Before that: {error}");
+            say(&format!("Before that: {error}"));
         }
         return Err(failed(
             "what is left over may cost money, so remove it by hand",
         ));
     }
-    say!("Nothing is left.");
+    say("Nothing is left.");
     outcome
 }
 
@@ -91,9 +90,10 @@ async fn measure(
     cluster: &ClusterName,
     args: &Args,
     logs_may_return: &Cell<bool>,
+    say: fn(&str),
 ) -> Result<()> {
     let name = cluster.as_str();
-    say!("\nMaking the cluster {name}, with logging on.");
+    say(&format!("\nMaking the cluster {name}, with logging on."));
     let tags = &Tags::from([("Name", name)]);
     let vpc = &stage.make(Blueprint::Vpc, tags).await?;
     let subnet = |index| stage.make(Blueprint::Subnet { vpc, index }, tags);
@@ -113,22 +113,29 @@ async fn measure(
         .find_log_groups(&[cluster.log_group()])
         .await?;
     if groups.is_empty() {
-        say!("It is active and has no log group yet, so seeing no return will say little.");
+        say("It is active and has no log group yet, so seeing no return will say little.");
     }
 
     clients.eks().delete_cluster(name).await?;
     let took = Elapsed(waiter.cluster_deleted(cluster).await?.elapsed());
     let quiet_for = Elapsed(args.quiet_for);
-    say!("It was gone after {took}. Deleting its log group until that stays away for {quiet_for}.");
+    say(&format!(
+        "It was gone after {took}. Deleting its log group until that stays away for {quiet_for}."
+    ));
 
-    let settled = settle(clients, cluster, args).await?;
+    let settled = settle(clients, cluster, args, say).await?;
     logs_may_return.set(false);
-    say!("Returns of the log group: {}.", settled.returns());
+    say(&format!("Returns of the log group: {}.", settled.returns()));
     Ok(())
 }
 
 /// Deletes the log group at each sighting, and prints when it returned, counted from this call.
-async fn settle(clients: &Clients, cluster: &ClusterName, args: &Args) -> Result<Settled> {
+async fn settle(
+    clients: &Clients,
+    cluster: &ClusterName,
+    args: &Args,
+    say: fn(&str),
+) -> Result<Settled> {
     let (eks, name, began) = (clients.eks().clone(), cluster.clone(), Instant::now());
     let last_delete = std::sync::Mutex::new(began);
     LogGroupWaiter::new(clients.logs()?)
@@ -151,9 +158,11 @@ async fn settle(clients: &Clients, cluster: &ClusterName, args: &Args) -> Result
                 Event::Changed { .. } => *last_delete = Instant::now(),
                 Event::Returned { count, .. } => {
                     let (at, gap) = (Elapsed(began.elapsed()), Elapsed(last_delete.elapsed()));
-                    say!("Return {count} came at {at}, after {gap} of quiet.");
+                    say(&format!(
+                        "Return {count} came at {at}, after {gap} of quiet."
+                    ));
                     if gap.0 > USUAL_WINDOW {
-                        say!("The default quiet window would have MISSED that return.");
+                        say("The default quiet window would have MISSED that return.");
                     }
                 }
                 _ => {}
@@ -180,6 +189,11 @@ impl Stage for Careful<'_> {
     async fn clean_up(&self) -> Vec<Error> {
         self.stage.clean_up().await
     }
+}
+
+/// Ctrl-C also ends a `tee` that reads this output. `println!` would then panic, before the clean-up.
+fn say(line: &str) {
+    _ = writeln!(io::stdout(), "{line}");
 }
 
 fn failed(message: impl Into<String>) -> Error {
@@ -227,13 +241,20 @@ pub(crate) async fn run(args: Args, target: Target) -> Result<()> {
         Target::Aws(aws) => {
             let costs = "make two clusters, load balancers and an instance, which cost money";
             let clients = aws.clients_to(costs).await?;
-            say!("This will {costs} until they are removed.");
+            say(&format!("This will {costs} until they are removed."));
             let stage = SdkStage::new(aws.config()).patience(args.patience);
-            live_check(&clients, &stage, &args, signalled()).await
+            live_check(&clients, &stage, &args, signalled(), say).await
         }
         Target::Mock(account) => {
             let stage = MockStage::new(&account);
-            live_check(&account.clients(), &stage, &args, std::future::pending()).await
+            live_check(
+                &account.clients(),
+                &stage,
+                &args,
+                std::future::pending(),
+                say,
+            )
+            .await
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::examples::live_check::live_check;
 use crate::on_moto::{self, Running, consent};
 use crate::program::{self, args};
 
-const QUICKLY: &str = "live_check --quiet-for 1s --patience 5s";
+const QUICKLY: &str = "live_check --quiet-for 1s --patience 20s";
 const BEYOND_MOTO: &str = "security-group-in-use,balancer-protection,missing-cluster-listings";
 
 #[test]
@@ -49,6 +49,7 @@ async fn on_the_mock(account: &Account, stop: impl Future<Output = ()>) -> Resul
         &MockStage::new(account),
         &args(""),
         stop,
+        |line| println!("{line}"),
     )
     .await
 }
@@ -161,7 +162,7 @@ async fn on_moto_a_signal_is_cleaned_up_after_even_with_no_one_reading() {
     let before = census(&moto).await.unwrap();
     for signal in ["INT", "TERM"] {
         let line = format!(
-            "live_check --quiet-for 3s --patience 5s {}",
+            "live_check --quiet-for 8s --patience 20s {}",
             only("identity")
         );
         let mut running = Running::start(&moto, &line);

@@ -89,9 +89,12 @@ impl MockStage {
     ) -> Result<String> {
         let builder = self.account.cluster(name);
         let builder = if logging { builder.logging() } else { builder };
-        tags.iter()
+        let cluster = tags
+            .iter()
             .fold(builder, |builder, (key, value)| builder.tag(key, value))
             .create()?;
+        // The mock makes this role along with the cluster, and it outlives the cluster.
+        self.record(cluster.node_role());
         self.account
             .edit(name, |cluster: Cluster| cluster.with_subnets(subnets))?;
         Ok(self.record(name.to_owned()))
