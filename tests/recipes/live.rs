@@ -91,7 +91,7 @@ async fn a_leftover_is_a_failure_of_its_own() {
     assert!(error.message().contains("left over"), "{error}");
 }
 
-/// What moto holds of the kinds that cost money or hold a name.
+/// What moto holds of the main kinds that the check makes.
 async fn census(moto: &Moto) -> Result<Vec<String>> {
     let clients = moto.clients();
     let (ec2, mut found) = (clients.ec2()?, Vec::new());
@@ -101,7 +101,6 @@ async fn census(moto: &Moto) -> Result<Vec<String>> {
             found.extend($page.await?.items().iter().map(|it| it.$id().to_owned()));
         )*};
     }
-    // A VPC cannot go while it holds a subnet, or a subnet while it holds an instance.
     list! {
         clients.eks().list_clusters(None) => as_str;
         clients.logs()?.describe_log_groups("/", None) => name;

@@ -20,8 +20,8 @@ fn teardown_is_short_and_the_same_each_time() {
         "teardown",
         &[
             "Plan for demo",
-            "deleting load-balancer",
-            "deleting node-group workers",
+            "deleting load balancer",
+            "deleting node group workers",
             "deleting cluster demo",
             DELETING,
             BACK,
