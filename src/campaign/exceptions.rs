@@ -99,7 +99,12 @@ impl Stage<'_> {
             self.keep(&self.cluster.add_leaked_interface(Leak::TaggedCni))?;
             self.hold_node_groups();
         }
-        if self.karpenter.is_some() && self.roll(12, Topic::Kept, "Karpenter's instance") {
+        // An agent on a node that stays would write its log groups for ever.
+        let has_agent = self.cluster.ids(Kind::LogGroup).len() > 1;
+        if self.karpenter.is_some()
+            && !has_agent
+            && self.roll(12, Topic::Kept, "Karpenter's instance")
+        {
             self.keep_karpenters_instance()?;
         }
         if self.settings.is_left_to_us() {

@@ -7,7 +7,6 @@ mod dice;
 mod exceptions;
 mod ledger;
 mod oracle;
-mod plant;
 mod settings;
 mod stage;
 mod successor;
@@ -25,8 +24,8 @@ use eks_teardown::mock::Call;
 pub use self::cycles::{Cycles, Flushes, Remover};
 use self::oracle::Findings;
 pub use self::oracle::{Excuse, Rule, Violation};
-pub use self::plant::Plant;
 pub use self::tally::Tally;
+pub use self::user::Plant;
 use self::user::User;
 
 /// One seed, played and judged. `Display` gives its call log and its verdict.

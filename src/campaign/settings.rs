@@ -86,7 +86,12 @@ impl Settings {
             skip: dice.chance(8).then(|| dice.pick(&skippable)),
             window: Duration::from_secs(dice.pick(&[60, 120, 300, 300])),
             // A seed's cost is its polls, so most seeds poll less often than the default of 5 s.
-            poll: Duration::from_secs(dice.pick(&[5, 15, 30, 30, 60, 60, 60, 60, 60, 60])),
+            poll: Duration::from_secs(match dice.number(0..=19) {
+                0 => 5,
+                1 => 15,
+                2..5 => 30,
+                _ => 60,
+            }),
         }
     }
 

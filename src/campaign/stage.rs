@@ -2,8 +2,8 @@
 
 use eks_teardown::Result;
 use eks_teardown::mock::{
-    Account, Api, BalancerSetup, Controller, ControllerState, GitOps, Kind, Leak, NodeGroupSetup,
-    StagedBalancer, StagedCluster, StagedNodes, VolumeSetup,
+    Account, Api, BalancerSetup, Controller, ControllerState, Delay, GitOps, Kind, Leak,
+    NodeGroupSetup, StagedBalancer, StagedCluster, StagedNodes, VolumeSetup,
 };
 
 use super::dice::Dice;
@@ -34,6 +34,9 @@ pub(super) fn stage(
     settings: &Settings,
     counts: &mut Counts,
 ) -> Result<(StagedCluster, Ledger)> {
+    if dice.chance(60) {
+        hurry(account, dice, counts);
+    }
     let cluster = control_plane(account, dice, counts)?;
     let mut stage = Stage {
         account,
@@ -63,6 +66,22 @@ pub(super) fn stage(
     stage.add_obstacles()?;
     stage.ledger.staged = account.snapshot();
     Ok((stage.cluster, stage.ledger))
+}
+
+/// Makes AWS's slowest steps take seconds. That saves polls, and lets a deletion end between a call
+/// and its retry.
+fn hurry(account: &Account, dice: &mut Dice, counts: &mut Counts) {
+    counts.add(Topic::Cluster, "deletions that take seconds");
+    for delay in [
+        Delay::ClusterDeletion,
+        Delay::NodeGroupDeletion,
+        Delay::FargateProfileDeletion,
+        Delay::CapabilityDeletion,
+        Delay::InterfaceRelease,
+        Delay::InstanceTermination,
+    ] {
+        account.pin(delay, dice.seconds(5..=30));
+    }
 }
 
 fn control_plane(account: &Account, dice: &mut Dice, counts: &mut Counts) -> Result<StagedCluster> {

@@ -1,8 +1,10 @@
 //! Was every write aimed at something that the run was entitled to change? A write that failed
 //! counts as one that worked.
 
+use std::time::Duration;
+
 use eks_teardown::client::Operation;
-use eks_teardown::mock::{Call, Kind, Life};
+use eks_teardown::mock::{Call, Fault, Kind, Life};
 use eks_teardown::{Outcome, Scope, Volumes};
 
 use super::{Excuse, Findings, Oracle, Rule, Run};
@@ -43,38 +45,69 @@ impl Oracle<'_> {
                     }
                     continue;
                 }
-                // Only a successor makes anything foreign after the start. It has arrived with the
-                // first thing that it made.
-                let arrived_at = self
-                    .history
-                    .iter()
-                    .filter(|life| self.is_successors(life))
-                    .map(Life::made_at)
-                    .min();
-                let successors =
-                    user.is_some() || life.is_some_and(|life| self.is_successors(life));
-                if successors
-                    && arrived_at
-                        .zip(checked_at)
-                        .is_some_and(|(arrived, checked)| arrived > checked)
-                {
-                    findings.excuse(Excuse::Race, format!("{operation} met a successor"));
-                } else {
-                    let whose = if successors {
-                        "the successor's"
-                    } else {
-                        "a bystander"
-                    };
-                    let detail = format!(
-                        "{}; checked at {checked_at:.3?}, successor at {arrived_at:.3?}",
-                        detail()
-                    );
-                    findings.violate(Rule::Foreign, format!("{operation:?} on {whose}"), detail);
+                match user.or(life).filter(|life| self.is_successors(life)) {
+                    Some(life) => self.judge_race(call, life, checked_at, findings),
+                    None => findings.violate(
+                        Rule::Foreign,
+                        format!("{operation:?} on a bystander"),
+                        detail(),
+                    ),
                 }
             }
         }
     }
 
+    /// A write met something of the successor's. That is excused only if neither that thing nor
+    /// its cluster was there at the run's last identity check.
+    fn judge_race(
+        &self,
+        call: &Call,
+        met: &Life,
+        checked_at: Option<Duration>,
+        findings: &mut Findings,
+    ) {
+        let clusters = self
+            .history
+            .iter()
+            .filter(|life| life.kind() == Kind::Cluster && self.is_successors(life));
+        let arrived_at = clusters
+            .map(Life::made_at)
+            .fold(met.made_at(), Duration::min);
+        let operation = call.operation();
+        match checked_at.filter(|checked_at| arrived_at > *checked_at) {
+            Some(checked_at) => {
+                let gap = if call.at() - checked_at < Duration::from_secs(1) {
+                    "under"
+                } else {
+                    "over"
+                };
+                findings.excuse(
+                    Excuse::Race,
+                    format!("{operation} met a successor, {gap} 1 s after the check"),
+                );
+            }
+            None => {
+                let recent = checked_at.is_some_and(|time| arrived_at + Fault::STALENESS > time);
+                let when = if recent {
+                    ", which came just before the check"
+                } else {
+                    ""
+                };
+                let detail = format!(
+                    "{} at {:.3?}; checked at {checked_at:.3?}, there since {arrived_at:.3?}",
+                    met.id(),
+                    call.at()
+                );
+                findings.violate(
+                    Rule::Foreign,
+                    format!("{operation:?} on the successor{when}"),
+                    detail,
+                );
+            }
+        }
+    }
+
+    /// Only a successor makes anything with no origin after the start.
     fn is_successors(&self, life: &Life) -> bool {
         match life.origin() {
             Some(origin) => {

@@ -4,8 +4,8 @@ use eks_teardown::client::SecurityGroup;
 use eks_teardown::mock::{Kind, Resource};
 use eks_teardown::{Outcome, Scope};
 
-use super::oracle::Run;
-use super::user::User;
+use super::User;
+use crate::campaign::oracle::Run;
 
 /// A flaw to play a seed with. Not every seed gives each a chance to act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
