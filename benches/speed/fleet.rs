@@ -68,7 +68,7 @@ pub(crate) fn print(count: u64) -> Result<()> {
         let ratio = Sample::of(&fleets, |it| it.tally.seconds / it.alone);
         let each = Sample::of(fleets.iter().flat_map(|it| &it.over_bounds), |it| *it);
         rows.push(format!(
-            "{layout} | {:.0} | {:.0} | {:.3} | {:.3} | {:.3} | {:.0} | {:.0} | {}",
+            "{layout} | {:.0} | {:.0} | {:.3} | {:.3} | {:.3} | {:.0} | {:.0} | {:.0} | {}",
             Sample::of(&fleets, |it| it.tally.seconds).median(),
             Sample::of(&fleets, |it| it.alone).median(),
             ratio.median(),
@@ -76,13 +76,14 @@ pub(crate) fn print(count: u64) -> Result<()> {
             each.median(),
             Sample::of(&fleets, |it| it.tally.calls()).median() / f64::from(CLUSTERS),
             Sample::of(&fleets, |it| it.tally.throttled.into()).mean(),
+            Sample::of(&fleets, |it| it.tally.spoiled_batches.into()).mean(),
             verdict(ratio.median() <= 1.25),
         ));
         limits.extend(busiest(&fleets).map(|row| format!("{layout} | {row}")));
     }
     table::print(
         &format!("Simulated, {count} seeds of {CLUSTERS} clusters."),
-        "Layout | Median time for all (s) | The slowest alone (s) | All over one, median | Worst | Each over its own bound, median | Calls per cluster | Throttled in all | Median at most 1.25",
+        "Layout | Median time for all (s) | The slowest alone (s) | All over one, median | Worst | Each over its own bound, median | Calls per cluster | Throttled in all | Failed tag batches in all | Median at most 1.25",
         rows,
     );
     table::print(

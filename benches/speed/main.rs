@@ -41,9 +41,10 @@ enum Part {
 struct Arguments {
     /// What to measure. The default is everything.
     parts: Vec<Part>,
-    /// How many seeds, counting from 0
-    #[arg(long, default_value = "200")]
-    seeds: NonZeroU64,
+    /// How many seeds, counting from 0. The default is 200, but 20 for `crowd` and 2 for `fleet`,
+    /// whose seeds take seconds each.
+    #[arg(long)]
+    seeds: Option<NonZeroU64>,
     /// `cargo bench` passes this, and `cargo test --benches` does not.
     #[arg(long, hide = true)]
     bench: bool,
@@ -56,14 +57,14 @@ fn measure(arguments: Arguments) -> Result<()> {
     if let Some(case) = arguments.memory_of {
         return memory::child(case);
     }
-    let (parts, seeds) = (&arguments.parts[..], arguments.seeds.get());
-    let all = Part::value_variants();
+    let (parts, all) = (&arguments.parts[..], Part::value_variants());
+    let seeds = |default| arguments.seeds.map_or(default, NonZeroU64::get);
     for part in if parts.is_empty() { all } else { parts } {
         match part {
-            Part::Single => single::print(seeds),
-            Part::Waiters => lag::print(seeds),
-            Part::Fleet => fleet::print(seeds),
-            Part::Crowd => crowd::print(seeds),
+            Part::Single => single::print(seeds(200)),
+            Part::Waiters => lag::print(seeds(200)),
+            Part::Fleet => fleet::print(seeds(2)),
+            Part::Crowd => crowd::print(seeds(20)),
             Part::Memory => memory::print(),
         }?;
     }

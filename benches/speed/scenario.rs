@@ -6,6 +6,7 @@ use eks_teardown::mock::{
     Account, BalancerSetup, Delay, Kind, StagedBalancer, StagedCluster, StagedVpc,
 };
 use eks_teardown::{Options, Outcome, Reusable, Teardown};
+use futures_util::future::LocalBoxFuture;
 use tokio::time::{Instant, sleep};
 
 use crate::Result;
@@ -68,7 +69,14 @@ impl Scenario {
     }
 
     /// Does what `eks-teardown destroy` does, from the bare name, and gives the seconds it took.
-    pub(crate) async fn destroy(&self, teardown: &Teardown) -> Result<f64> {
+    ///
+    /// Boxed, so that the whole engine is not compiled into each caller.
+    #[inline(never)]
+    pub(crate) fn destroy<'a>(&'a self, teardown: &'a Teardown) -> LocalBoxFuture<'a, Result<f64>> {
+        Box::pin(self.discover_and_run(teardown))
+    }
+
+    async fn discover_and_run(&self, teardown: &Teardown) -> Result<f64> {
         let start = Instant::now();
         let inventory = teardown.discover(self.cluster.name()).await?;
         let report = teardown.run(inventory.plan(&Options::default())).await;

@@ -17,6 +17,8 @@ pub(crate) struct Tally {
     /// Every attempt, by the rate limit that it counts against.
     pub(crate) by_bucket: BTreeMap<Operation, u32>,
     pub(crate) throttled: u32,
+    /// Batches of tags that failed whole because a member had gone since it was listed.
+    pub(crate) spoiled_batches: u32,
 }
 
 impl Tally {
@@ -47,6 +49,12 @@ impl Tally {
             let operation = call.operation();
             *self.by_bucket.entry(operation.bucket()).or_default() += 1;
             self.throttled += u32::from(call.outcome() == Outcome::Failed(ErrorKind::Throttled));
+            self.spoiled_batches += u32::from(
+                matches!(
+                    operation,
+                    Operation::DescribeTags | Operation::DescribeClassicTags
+                ) && call.outcome() == Outcome::Failed(ErrorKind::NotFound),
+            );
             if operation.is_write() && call.origins().contains(&None) {
                 return Err(format!("{operation} was aimed at {:?}", call.resources()).into());
             }
