@@ -112,12 +112,10 @@ impl Caller {
             .with_max_times(7)
             .with_jitter()
             .with_jitter_seed(self.clock.random());
-        // A delete whose answer was lost may have freed the name, and a log group's can be taken
-        // again at once. Its callers look before they send it again.
-        let repeatable = |error: &Error| match operation {
-            Operation::DeleteLogGroup => error.kind() == ErrorKind::Throttled,
-            _ => error.is_retryable(),
-        };
+        // This delete goes by a name that the next cluster can take at any moment, so its callers
+        // look again before they send it again.
+        let repeatable =
+            |error: &Error| error.is_retryable() && operation != Operation::DeleteLogGroup;
         attempt
             .retry(backoff)
             .when(repeatable)

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::kubernetes::Snapshot;
 use crate::resource::{Key, Maker};
 use crate::store::Format;
+use crate::strangers::Strangers;
 use crate::{Kind, Resource};
 
 /// What the last scan found, and what earlier ones learnt that dies with the cluster: its creation
@@ -43,6 +44,8 @@ pub struct Inventory {
     pub(crate) near_matches: Vec<String>,
     #[serde(skip)]
     pub(crate) credentials_expiry: Option<Timestamp>,
+    #[serde(skip)]
+    pub(crate) strangers: Strangers,
 }
 
 /// Who has the name.
@@ -84,6 +87,9 @@ pub(crate) struct Memory {
     pub(crate) made: BTreeMap<Kind, BTreeMap<String, Key>>,
     /// The instance profiles that the cluster's instances had, which places them in this Region.
     pub(crate) profiles: BTreeSet<String>,
+    /// The security groups that its instances and balancers had. That does not make them its own,
+    /// but it shows that they are not the next cluster's.
+    pub(crate) used_groups: BTreeSet<String>,
     /// The reclaim policy of each dynamically provisioned volume.
     pub(crate) reclaim: BTreeMap<String, String>,
     /// A log group has been seen.
@@ -291,7 +297,12 @@ impl Inventory {
             }
         }
         for resource in found {
-            self.remember(resource, trusted);
+            let from_before = first_listing
+                && resource
+                    .facts
+                    .created_at
+                    .is_some_and(|time| time <= self.first_scanned_at);
+            self.remember(resource, trusted || from_before);
         }
     }
 
@@ -301,7 +312,8 @@ impl Inventory {
         // A controller needs a live cluster, and the next one would not pass the identity check.
         let vouched = resource.facts.proven
             || resource.facts.maker.is_some()
-            || memory.made_by(kind, &id).is_some();
+            || memory.made_by(kind, &id).is_some()
+            || (kind == Kind::SecurityGroup && memory.used_groups.contains(&id));
         resource.facts.newcomer = !(trusted || vouched || memory.knows(&resource));
         if !resource.facts.newcomer && !resource.facts.ended {
             memory
@@ -321,6 +333,12 @@ impl Inventory {
                 .iter()
                 .filter(|key| key.kind == Kind::InstanceProfile);
             memory.profiles.extend(profiles.map(|key| key.id.clone()));
+            let groups = resource
+                .facts
+                .uses
+                .iter()
+                .filter(|key| key.kind == Kind::SecurityGroup);
+            memory.used_groups.extend(groups.map(|key| key.id.clone()));
         }
         for child in &resource.facts.made {
             memory

@@ -17,6 +17,7 @@ mod run;
 mod scan;
 mod session;
 mod store;
+mod strangers;
 mod teardown;
 mod verify;
 

@@ -89,6 +89,9 @@ pub(crate) struct Facts {
     /// It is at work, and nothing says that it is EKS's rather than a self-managed cluster's.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) at_work: bool,
+    /// It bears the name, but in another VPC.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) elsewhere: bool,
     /// A log group with a retention or tags.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) configured: bool,

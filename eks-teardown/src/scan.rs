@@ -1,5 +1,6 @@
 //! Reading the account into an inventory, with the identity check that makes a reading count.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -44,6 +45,19 @@ impl Teardown {
         &self,
         cluster: &ClusterName,
         earlier: Option<Inventory>,
+    ) -> Result<Inventory> {
+        let earlier = earlier.map(|earlier| Inventory {
+            strangers: Default::default(),
+            ..earlier
+        });
+        self.survey_again(cluster, earlier, true).await
+    }
+
+    /// The same, passing over what the earlier scan knew for strangers.
+    pub(crate) async fn survey_again(
+        &self,
+        cluster: &ClusterName,
+        earlier: Option<Inventory>,
         ask_kubernetes: bool,
     ) -> Result<Inventory> {
         let mut inventory = self.begin(cluster, earlier).await?;
@@ -59,7 +73,10 @@ impl Teardown {
         if inventory.presence == Presence::Newer {
             return Ok(inventory);
         }
-        let mut inventory = self.read(inventory, &Wanted::everything()).await?.inventory;
+        let mut inventory = self
+            .read(&inventory, &Wanted::everything())
+            .await?
+            .inventory;
         if inventory.is_blank() {
             match self.near_matches(cluster).await {
                 Ok(names) => inventory.near_matches = names,
@@ -103,6 +120,7 @@ impl Teardown {
             skipped: BTreeSet::new(),
             near_matches: Vec::new(),
             credentials_expiry: None,
+            strangers: Default::default(),
         });
         for (what, theirs, ours) in [
             ("account", &inventory.account, account),
@@ -168,24 +186,27 @@ impl Teardown {
 
     /// Reads what is wanted, then checks whose the name is. Tags carry only the name, so what was
     /// read counts only if that check passes; if it cannot be made, the reading is an error.
-    pub(crate) async fn read(&self, mut before: Inventory, wanted: &Wanted) -> Result<Reading> {
+    pub(crate) async fn read(&self, before: &Inventory, wanted: &Wanted) -> Result<Reading> {
+        let mut before = Cow::Borrowed(before);
         loop {
-            let mut reading = self.read_in_stages(before.clone(), wanted).await;
+            let mut reading = self.read_in_stages(before.as_ref().clone(), wanted).await;
             let found = self.look(&before).await?;
-            let was = before.presence;
-            self.identify(&mut before, found.as_ref());
-            if before.presence == Presence::Newer {
-                return Ok(Reading {
-                    inventory: before,
-                    failed: BTreeMap::new(),
-                });
-            }
+            self.identify(&mut reading.inventory, found.as_ref());
+            let now = reading.inventory.presence;
             // What a listing finds is trusted because the cluster is live. If it was not to the
             // end, list again without that trust.
-            if was != Presence::Live || before.presence == Presence::Live || wanted.list.is_empty()
-            {
-                self.identify(&mut reading.inventory, found.as_ref());
+            let misplaced_trust = before.presence == Presence::Live
+                && now != Presence::Live
+                && !wanted.list.is_empty();
+            if now != Presence::Newer && !misplaced_trust {
                 return Ok(reading);
+            }
+            self.identify(before.to_mut(), found.as_ref());
+            if now == Presence::Newer {
+                return Ok(Reading {
+                    inventory: before.into_owned(),
+                    failed: BTreeMap::new(),
+                });
             }
         }
     }

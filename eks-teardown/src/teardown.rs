@@ -151,7 +151,7 @@ impl Teardown {
     /// or Region. Any other read that fails is in [`Inventory::unseen`].
     pub async fn discover(&self, subject: impl Into<Subject>) -> Result<Inventory> {
         let Subject { cluster, earlier } = subject.into();
-        self.in_time("the scan", self.survey(&cluster, earlier, true))
+        self.in_time("the scan", self.survey(&cluster, earlier))
             .await
     }
 
@@ -189,7 +189,11 @@ impl Teardown {
     /// [`Options::quiet_for`] asks to watch one now. It fails as [`discover`](Self::discover) does.
     pub async fn verify(&self, subject: impl Into<Subject>, options: &Options) -> Result<Report> {
         let Subject { cluster, earlier } = subject.into();
-        crate::verify::verify(self, &cluster, earlier, options).await
+        self.in_time(
+            "the check",
+            crate::verify::verify(self, &cluster, earlier, options),
+        )
+        .await
     }
 
     /// Says what holds a VPC, subnet or security group, whose it is, and whether waiting helps. It

@@ -17,9 +17,7 @@ pub(crate) async fn verify(
     options: &Options,
 ) -> Result<Report> {
     let began = Instant::now();
-    let mut inventory = teardown
-        .in_time("the scan", teardown.survey(cluster, earlier, true))
-        .await?;
+    let mut inventory = teardown.survey(cluster, earlier).await?;
     let mut record = Record::default();
 
     let absent = inventory.presence == Presence::Gone
@@ -29,19 +27,14 @@ pub(crate) async fn verify(
         .quiet_for
         .filter(|_| absent && misplaced(&inventory, options).is_empty())
     {
-        let rest = teardown
-            .clone()
-            .timeout(teardown.timeout.saturating_sub(began.elapsed()));
-        match watch(&rest, &inventory, window).await {
+        match watch(teardown, &inventory, window).await {
             Ok(quiet) => {
                 inventory.memory.settled_ms = None;
                 if quiet {
                     inventory.memory.settle(window);
                 }
                 record.log_group_returns = u32::from(!quiet);
-                inventory = rest
-                    .in_time("the scan", rest.survey(cluster, Some(inventory), true))
-                    .await?;
+                inventory = teardown.survey(cluster, Some(inventory)).await?;
             }
             Err(error) => record
                 .unseen

@@ -10,8 +10,7 @@ service! {
         fn log_group_tags(arn: &str) -> Tags = Operation::ListLogGroupTags, on arn;
         /// Deletes a group with its events. Needs `logs:DeleteLogGroup`; a repeat is `NotFound`.
         ///
-        /// It is retried only when throttled. After any other fault the name may already be a new
-        /// group's, so look again first.
+        /// It is never retried, since by then the name may be a new group's. Look again first.
         fn delete_log_group(name: &str) -> () = Operation::DeleteLogGroup, on name;
         /// Switches a group's deletion protection off, by [`LogGroup::arn`].
         fn disable_log_group_protection(arn: &str) -> ()

@@ -100,10 +100,12 @@ async fn an_attempt_that_hangs_is_cut_off_and_sent_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_log_group_delete_is_sent_again_only_if_it_cannot_have_happened() {
+async fn a_log_group_delete_is_never_sent_again_unseen() {
     let (logs, calls) = scripted(|n| fail([ErrorKind::Throttled, ErrorKind::Unavailable][n]));
-    let error = logs.delete_log_group("/a").await.unwrap_err();
-    assert_eq!((error.kind(), calls().len()), (ErrorKind::Unavailable, 2));
+    for sent in 1..=2 {
+        assert!(logs.delete_log_group("/a").await.unwrap_err().is_retryable());
+        assert_eq!(calls().len(), sent);
+    }
 }
 
 #[tokio::test(start_paused = true)]

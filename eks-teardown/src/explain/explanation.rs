@@ -36,7 +36,7 @@ pub struct Holder {
 
 /// Whose a [`Holder`] is. This informs a person, and is no licence to delete.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum HolderOwner {
     /// A cluster, which may be gone.
@@ -68,7 +68,7 @@ pub enum HolderOwner {
 
 /// Whether a [`Holder`] goes away by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Waiting {
     /// AWS is removing it.

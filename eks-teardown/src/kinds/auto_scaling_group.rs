@@ -47,7 +47,7 @@ async fn judge(cx: Cx<'_>, group: &AutoScalingGroup) -> Result<Option<Resource>>
     };
     if resource.facts.parent.is_none() {
         let vpc = vpc_of(cx, group).await?;
-        resource.facts.veto = mark(vpc.as_deref()).and_then(|placed| placed.facts.veto);
+        resource = mark(vpc.as_deref()).unwrap_or(resource);
         resource.facts.parent = node_group_owner(cx.inventory, group.tags());
     }
     let facts = &mut resource.facts;

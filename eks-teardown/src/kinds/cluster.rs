@@ -113,8 +113,20 @@ impl Handler for Clusters {
             reveals: Kind::ALL,
             sight: &[
                 Kind::LoadBalancer,
+                Kind::TargetGroup,
                 Kind::Instance,
                 Kind::SecurityGroup,
+                Kind::LogGroup,
+            ],
+            // Once it is going, whatever is new is suspect.
+            last_look: &[
+                Kind::LoadBalancer,
+                Kind::AutoScalingGroup,
+                Kind::Instance,
+                Kind::NetworkInterface,
+                Kind::TargetGroup,
+                Kind::SecurityGroup,
+                Kind::LaunchTemplate,
                 Kind::LogGroup,
             ],
             ..Traits::DEFAULT

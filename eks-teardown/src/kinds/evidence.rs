@@ -2,6 +2,7 @@
 
 use eks_teardown_core::{Ownership, Tags};
 
+use crate::plan::Decision;
 use crate::resource::{Key, Maker};
 use crate::{Inventory, Kind, Resource};
 
@@ -49,11 +50,25 @@ pub(super) fn weighed(
     tags: &Tags,
     vpc: Option<&str>,
 ) -> Resource {
+    let elsewhere = vpc
+        .zip(inventory.vpc())
+        .filter(|(theirs, ours)| theirs != ours);
+    resource.facts.elsewhere = elsewhere.is_some();
     resource.facts.veto = tags.veto(&inventory.cluster).or_else(|| {
-        let (theirs, ours) = (vpc?, inventory.vpc()?);
-        (theirs != ours).then(|| format!("in {theirs}, not in the cluster's {ours}"))
+        elsewhere.map(|(theirs, ours)| format!("in {theirs}, not in the cluster's {ours}"))
     });
     resource
+}
+
+/// For something that has no VPC and only a tag for evidence: why that tag is not enough.
+pub(super) fn namesake(inventory: &Inventory) -> Option<Decision> {
+    let mut compute = inventory
+        .of_kind(Kind::AutoScalingGroup)
+        .chain(inventory.of_kind(Kind::Instance));
+    let other = compute.find(|resource| resource.facts.elsewhere)?;
+    Some(Decision::keep(format!(
+        "its tag may mean the cluster of the same name that {other} is in"
+    )))
 }
 
 /// The node group that EKS made it for, unless that is another cluster's of the same name.
@@ -68,6 +83,12 @@ pub(super) fn node_group_owner(inventory: &Inventory, tags: &Tags) -> Option<Key
 /// The cluster, for something that Auto Mode made, unless it was another cluster's Auto Mode.
 pub(super) fn auto_mode_owner(inventory: &Inventory, tags: &Tags) -> Option<Key> {
     names_none_but_ours(inventory, tags, "eks:eks-cluster-name").then(|| inventory.cluster_key())
+}
+
+/// The cluster, if its Auto Mode made this balancer, target group or security group and so would
+/// delete it at the cluster's end.
+pub(super) fn bound_to(inventory: &Inventory, tags: &Tags) -> Option<Key> {
+    auto_mode_owner(inventory, tags).filter(|_| network_maker(tags) == Some(Maker::AutoMode))
 }
 
 fn names_none_but_ours(inventory: &Inventory, tags: &Tags, key: &str) -> bool {

@@ -91,6 +91,10 @@ fn weigh(inventory: &Inventory, instance: &Instance, group: Option<&Resource>) -
     facts
         .uses
         .extend(profile.map(|name| Key::new(Kind::InstanceProfile, name)));
+    let groups = instance.security_groups().iter();
+    facts
+        .uses
+        .extend(groups.map(|id| Key::new(Kind::SecurityGroup, id)));
     Some(resource)
 }
 

@@ -3,9 +3,10 @@
 use eks_teardown_core::{LaunchTemplate, Operation, Result, async_trait};
 
 use super::ec2::Query;
-use super::evidence::{auto_mode_owner, disowned, marked, node_group_owner, node_maker};
+use super::evidence::{auto_mode_owner, disowned, marked, namesake, node_group_owner, node_maker};
 use super::{Cx, Handler, Traits};
-use crate::{Kind, Resource, Scope};
+use crate::plan::Decision;
+use crate::{Inventory, Kind, Options, Resource, Scope};
 
 pub(super) struct LaunchTemplates;
 
@@ -85,6 +86,11 @@ impl Handler for LaunchTemplates {
 
     async fn refresh(&self, cx: Cx<'_>, known: &[&Resource]) -> Result<Vec<Resource>> {
         read(cx, by_name(Query::default(), known)).await
+    }
+
+    fn decide(&self, resource: &Resource, inventory: &Inventory, _: &Options) -> Option<Decision> {
+        namesake(inventory)
+            .filter(|_| resource.facts.maker.is_none() && resource.facts.parent.is_none())
     }
 
     async fn delete(&self, cx: Cx<'_>, resource: &Resource) -> Result<()> {

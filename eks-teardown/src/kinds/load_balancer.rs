@@ -9,11 +9,9 @@ use eks_teardown_core::{
 };
 use futures_util::future::{try_join, try_join_all};
 
-use super::evidence::{
-    auto_mode_owner, disowned, has_eks_tag, marked, network_maker, network_origin,
-};
+use super::evidence::{bound_to, disowned, has_eks_tag, marked, network_maker, network_origin};
 use super::{Cx, Handler, Traits};
-use crate::resource::{Key, Maker, timestamp};
+use crate::resource::{Key, timestamp};
 use crate::{Inventory, Kind, Resource, Scope};
 
 pub(super) struct LoadBalancers;
@@ -98,8 +96,7 @@ fn weigh(inventory: &Inventory, balancer: &LoadBalancer, tags: &Tags) -> Option<
         .iter()
         .map(|id| Key::new(Kind::SecurityGroup, id))
         .collect();
-    facts.bound_to =
-        auto_mode_owner(inventory, tags).filter(|_| facts.maker == Some(Maker::AutoMode));
+    facts.bound_to = bound_to(inventory, tags);
     Some(resource)
 }
 
@@ -144,7 +141,16 @@ async fn inspect(
     Ok(resource)
 }
 
-async fn judge(cx: Cx<'_>, balancers: Vec<LoadBalancer>) -> Result<Vec<Resource>> {
+async fn judge(cx: Cx<'_>, mut balancers: Vec<LoadBalancer>) -> Result<Vec<Resource>> {
+    let (strangers, objects) = (&cx.inventory.strangers, &cx.inventory.kubernetes);
+    // A classic balancer's name can be taken again.
+    let identity = |balancer: &LoadBalancer| (balancer.id().to_owned(), balancer.created_at());
+    balancers.retain(|balancer| {
+        !strangers.contains(identity(balancer))
+            || balancer
+                .dns_name()
+                .is_some_and(|name| objects.pointing_at(name).is_some())
+    });
     let mut found = Vec::new();
     // In slices, so that a crowded VPC's tags are never all in memory.
     for slice in balancers.chunks(400) {
@@ -161,10 +167,14 @@ async fn judge(cx: Cx<'_>, balancers: Vec<LoadBalancer>) -> Result<Vec<Resource>
         }
         let mut inspections = Vec::new();
         for balancer in slice {
-            if let Some(tags) = tags.get(balancer.id())
-                && let Some(resource) = weigh(cx.inventory, balancer, tags)
-            {
-                inspections.push(inspect_unless_gone(cx, balancer, tags, resource));
+            let Some(tags) = tags.get(balancer.id()) else {
+                continue;
+            };
+            match weigh(cx.inventory, balancer, tags) {
+                Some(resource) => {
+                    inspections.push(inspect_unless_gone(cx, balancer, tags, resource))
+                }
+                None => strangers.insert(identity(balancer)),
             }
         }
         found.extend(try_join_all(inspections).await?.into_iter().flatten());

@@ -91,6 +91,8 @@ pub(crate) struct Traits {
     /// The kinds that must have been read first, because deleting this one takes them along or
     /// destroys the evidence for them.
     pub(crate) sight: &'static [Kind],
+    /// The kinds to list once more before its first delete.
+    pub(crate) last_look: &'static [Kind],
     /// How long its deletion may be under way. `None` is until the run's deadline.
     pub(crate) limit: Option<Duration>,
 }
@@ -104,6 +106,7 @@ impl Traits {
         scope: Scope::Destroy,
         one_at_a_time: false,
         sight: &[],
+        last_look: &[],
         limit: None,
     };
 }

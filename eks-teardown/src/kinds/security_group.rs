@@ -9,7 +9,9 @@ use eks_teardown_core::{
 use futures_util::future::try_join;
 
 use super::ec2::Query;
-use super::evidence::{disowned, marked, network_maker, network_origin, node_group_owner};
+use super::evidence::{
+    bound_to, disowned, marked, network_maker, network_origin, node_group_owner,
+};
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
 use crate::resource::{Holder, Key, Maker, Rule};
@@ -28,6 +30,7 @@ fn weigh(inventory: &Inventory, group: &SecurityGroup) -> Option<Resource> {
     facts.origin = network_origin(tags);
     if facts.parent.is_none() {
         facts.maker = network_maker(tags);
+        facts.bound_to = bound_to(inventory, tags);
         facts.parent = node_group_owner(inventory, tags);
     }
     if group.name() == "default" {
@@ -40,7 +43,7 @@ fn weigh(inventory: &Inventory, group: &SecurityGroup) -> Option<Resource> {
 
 /// The cloud provider tags its groups as Terraform does, so only their use tells them apart: a
 /// controller's balancer has the group, and nothing but such balancers.
-fn maker_by_use(inventory: &Inventory, group: &Resource) -> Option<Maker> {
+fn made_by_use(inventory: &Inventory, group: &Resource) -> Option<(Option<Maker>, Option<String>)> {
     let memory = &inventory.memory;
     let by_controller = |description: &str| {
         memory.owned(Kind::LoadBalancer).any(|id| {
@@ -48,7 +51,10 @@ fn maker_by_use(inventory: &Inventory, group: &Resource) -> Option<Maker> {
                 && LoadBalancer::interface_description(id) == description
         })
     };
-    if group.facts.parent.is_some()
+    // The holders of a kept group are not read. Its name is no evidence, but here it only spares.
+    let doubtful = group.facts.veto.is_some() && !group.facts.state.starts_with("k8s-elb-");
+    if doubtful
+        || group.facts.parent.is_some()
         || !group
             .facts
             .holders
@@ -60,9 +66,13 @@ fn maker_by_use(inventory: &Inventory, group: &Resource) -> Option<Maker> {
     let mut users = inventory
         .of_kind(Kind::LoadBalancer)
         .filter(|user| user.facts.uses.contains(&group.key));
-    users
-        .find_map(|balancer| balancer.facts.maker)
-        .or(memory.maker(KIND, group.id()))
+    let source = users
+        .find(|balancer| balancer.facts.maker.is_some())
+        .or(inventory.resources.get(&group.key));
+    Some(match source {
+        Some(source) => (source.facts.maker, source.facts.origin.clone()),
+        None => (memory.maker(KIND, group.id()), None),
+    })
 }
 
 /// The rules in other groups that refer to any of these.
@@ -116,10 +126,10 @@ async fn read(cx: Cx<'_>, query: Query) -> Result<Vec<Resource>> {
                 kept: rule.tags().contains(Tags::KEEP),
             })
             .collect();
-        group.facts.maker = group
-            .facts
-            .maker
-            .or_else(|| maker_by_use(cx.inventory, group));
+        if group.facts.maker.is_none() {
+            (group.facts.maker, group.facts.origin) =
+                made_by_use(cx.inventory, group).unwrap_or_default();
+        }
     }
     Ok(found)
 }
@@ -184,6 +194,8 @@ impl Handler for SecurityGroups {
                 Kind::NetworkInterface,
             ],
             scope: Scope::Prepare,
+            // A new log group is the one sign that the next cluster is on its way.
+            last_look: &[Kind::LogGroup],
             sight: &[Kind::LoadBalancer, Kind::Instance, Kind::NetworkInterface],
             ..Traits::DEFAULT
         }

@@ -2,7 +2,7 @@
 
 use eks_teardown_core::{Operation, OrAbsent, Page, Result, TargetGroup, async_trait};
 
-use super::evidence::{disowned, marked, network_maker, network_origin};
+use super::evidence::{bound_to, disowned, marked, network_maker, network_origin};
 use super::load_balancer::traffic;
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
@@ -16,18 +16,21 @@ async fn judge(cx: Cx<'_>, groups: Vec<TargetGroup>) -> Result<Vec<Resource>> {
     let mut found = Vec::new();
     // In slices, so that a crowded VPC's tags are never all in memory.
     for slice in groups.chunks(400) {
-        let arns: Vec<String> = slice.iter().map(|group| group.arn().to_owned()).collect();
+        let arns = slice.iter().map(|group| group.arn().to_owned());
+        let arns = Vec::from_iter(arns.filter(|arn| !inventory.strangers.contains(arn)));
         let tags = elbv2.tags_of(&arns).await?;
         for group in slice {
             let arn = group.arn();
             let Some(tags) = tags.get(arn) else { continue };
             let resource = marked(inventory, kind, arn, tags, group.vpc());
             let Some(mut resource) = resource.or_else(|| disowned(inventory, kind, arn)) else {
+                inventory.strangers.insert(arn);
                 continue;
             };
             let facts = &mut resource.facts;
             let balancers = group.load_balancers();
             facts.origin = network_origin(tags);
+            facts.bound_to = bound_to(inventory, tags);
             facts.holders = balancers
                 .iter()
                 .map(|arn| Holder::new(Kind::LoadBalancer, arn))

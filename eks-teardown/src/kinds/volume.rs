@@ -3,7 +3,7 @@
 use eks_teardown_core::{Operation, Result, Volume, VolumeState, async_trait};
 
 use super::ec2::Query;
-use super::evidence::{disowned, marked, weighed};
+use super::evidence::{disowned, marked, namesake, weighed};
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
 use crate::resource::{Holder, Key, timestamp};
@@ -116,6 +116,9 @@ impl Handler for Volumes {
                     "{described}; --delete-all-volumes takes it"
                 )));
             }
+        }
+        if let Some(doubt) = namesake(inventory).filter(|_| policy.is_none()) {
+            return Some(doubt);
         }
         let mut holders = resource.facts.holders.iter();
         let foreign = holders.find(|holder| !inventory.memory.owns(Kind::Instance, &holder.key.id));

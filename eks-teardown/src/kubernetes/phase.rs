@@ -42,13 +42,31 @@ impl<'a> Phase<'a> {
         }
     }
 
-    /// Whatever this leaves, for whatever reason, the rounds delete through AWS.
-    pub(crate) async fn remove_objects(&mut self, inventory: &Inventory, record: &mut Record) {
+    /// Deletes the objects that make balancers. They go before the node pools, since their
+    /// controller may run on one of Karpenter's nodes.
+    pub(crate) async fn remove_balanced(&mut self, inventory: &Inventory, record: &mut Record) {
         let Some(api) = inventory.kubernetes.api.clone() else {
             return;
         };
-        match self.try_remove(&api, inventory, record).await {
-            Ok(()) => self.api = Some(api),
+        let result = self.try_balanced(&api, inventory, record).await;
+        self.carry_on(result.map(|()| api), record);
+    }
+
+    /// Whether [`Self::remove_node_pools`] has anything to do.
+    pub(crate) fn has_node_pools(&self, inventory: &Inventory) -> bool {
+        self.api.is_some() && self.doomed(inventory).into_iter().any(is_node_pool)
+    }
+
+    pub(crate) async fn remove_node_pools(&mut self, inventory: &Inventory, record: &mut Record) {
+        let Some(api) = self.api.take() else { return };
+        let result = self.try_node_pools(&api, inventory, record).await;
+        self.carry_on(result.map(|()| api), record);
+    }
+
+    /// Whatever is left, for whatever reason, the rounds delete through AWS.
+    fn carry_on(&mut self, api: Result<KubernetesClient>, record: &mut Record) {
+        match api {
+            Ok(api) => self.api = Some(api),
             Err(error) => self.warn(
                 record,
                 format!(
@@ -64,21 +82,23 @@ impl<'a> Phase<'a> {
         record.warnings.push(warning);
     }
 
-    async fn try_remove(
+    fn doomed<'i>(&self, inventory: &'i Inventory) -> Vec<&'i Object> {
+        let decisions = decide_all(inventory, &self.options);
+        let objects = inventory.kubernetes.objects.iter();
+        objects
+            .filter(|object| spared(object, inventory, &self.options, &decisions).is_none())
+            .collect()
+    }
+
+    async fn try_balanced(
         &mut self,
         api: &KubernetesClient,
         inventory: &Inventory,
         record: &mut Record,
     ) -> Result<()> {
-        let decisions = decide_all(inventory, &self.options);
-        let objects = inventory.kubernetes.objects.iter();
-        let doomed =
-            objects.filter(|object| spared(object, inventory, &self.options, &decisions).is_none());
-        let (pools, balanced): (Vec<&Object>, Vec<&Object>) =
-            doomed.partition(|object| is_node_pool(object));
-
-        // Balancers first: their controller may run on one of Karpenter's nodes.
-        self.delete(api, &balanced, record).await?;
+        let mut objects = self.doomed(inventory);
+        objects.retain(|object| !is_node_pool(object));
+        self.delete(api, &objects, record).await?;
         let mut balancers = self.made(inventory, Kind::LoadBalancer);
         // A controller stalls on a protected balancer, and only AWS can switch that off.
         balancers.retain(|balancer| !balancer.facts.protected);
@@ -86,7 +106,17 @@ impl<'a> Phase<'a> {
         self.drop_if_dead(api, &mut balancers, Maker::LoadBalancerController, name)
             .await?;
         self.await_balancers(&balancers).await;
+        Ok(())
+    }
 
+    async fn try_node_pools(
+        &mut self,
+        api: &KubernetesClient,
+        inventory: &Inventory,
+        record: &mut Record,
+    ) -> Result<()> {
+        let mut pools = self.doomed(inventory);
+        pools.retain(|object| is_node_pool(object));
         self.delete(api, &pools, record).await?;
         let mut instances = self.made(inventory, Kind::Instance);
         self.drop_if_dead(api, &mut instances, Maker::Karpenter, "karpenter")

@@ -152,10 +152,22 @@ pub(super) fn spared(
         let held_back = held_back && resource.kind() != Kind::SecurityGroup;
         facts.veto.is_some() || held_back || (pool && kept_child())
     };
-    let mut made = kinds
+    let made = kinds
         .iter()
         .flat_map(|kind| inventory.of_kind(*kind))
         .filter(|found| makes(object, found));
-    made.find(must_stay)
+    let mut at_stake = made.flat_map(|resource| {
+        // A controller's group that several balancers share names no object, and goes with the last.
+        let used = resource
+            .facts
+            .uses
+            .iter()
+            .filter_map(|key| inventory.resources.get(key));
+        let groups =
+            used.filter(|used| used.kind() == Kind::SecurityGroup && used.facts.maker.is_some());
+        std::iter::once(resource).chain(groups)
+    });
+    at_stake
+        .find(must_stay)
         .map(|resource| format!("its controller would delete {resource}, which stays"))
 }

@@ -169,8 +169,8 @@ impl Planner<'_> {
         }
         if facts.newcomer && resource.kind() != Kind::LogGroup {
             return Decision::remain(
-                "it appeared after the cluster's deletion and has no controller's mark, so it may \
-                 be the next cluster's",
+                "it was not seen while the cluster lived and has no controller's mark, so it may be \
+                 the next cluster's; if none is being created, run again without the inventory",
             );
         }
         if facts.passive {

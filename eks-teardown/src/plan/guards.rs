@@ -169,5 +169,5 @@ pub(crate) fn blind_guard(inventory: &Inventory, options: &Options) -> Option<Ki
     let logs = (!options.scope.is_prepare()).then_some(Kind::LogGroup);
     at_work
         .chain(logs)
-        .find(|kind| inventory.held.is_none() && inventory.failed_to_read(*kind))
+        .find(|kind| inventory.held.is_none() && inventory.blind_to(*kind).is_some())
 }

@@ -8,10 +8,8 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::progress::Failure;
-use super::standing::{Standing, standings};
 use super::{FAULT_PATIENCE, Run};
 use crate::kinds::{CHILDREN, Cx, handler, running_update};
-use crate::plan::decide_all;
 use crate::resource::Key;
 use crate::{Kind, Resource, Unseen, Verdict};
 
@@ -32,18 +30,18 @@ enum Sent {
 impl Run<'_> {
     /// Deals with every active resource that was read in this round. Says whether another round
     /// should follow at once.
-    pub(super) async fn act(&mut self, fresh: &BTreeSet<Key>) -> Result<bool> {
-        let inventory = self.inventory.clone();
-        let decisions = decide_all(&inventory, &self.options);
+    pub(super) async fn act(&mut self, ready: &BTreeSet<Key>) -> Result<bool> {
+        let turn = |key: &&Key| ready.contains(key);
+        let turns = Vec::from_iter(
+            self.active()
+                .filter(turn)
+                .map(|key| self.inventory.resources[key].clone()),
+        );
         let mut batches: BTreeMap<Kind, Vec<&Resource>> = BTreeMap::new();
         let mut more = false;
-        for (key, standing) in standings(&inventory, &decisions, &self.progress) {
-            let resource = &inventory.resources[&key];
-            if standing == Standing::Active
-                && fresh.contains(&key)
-                && self.is_due(resource, decisions[&key].verdict)
-            {
-                let batch = batches.entry(key.kind).or_default();
+        for resource in &turns {
+            if self.is_due(resource, self.decisions[&resource.key].verdict) {
+                let batch = batches.entry(resource.kind()).or_default();
                 more |= batch.len() == MOST_AT_ONCE;
                 batch.extend((batch.len() < MOST_AT_ONCE).then_some(resource));
             }
@@ -52,7 +50,7 @@ impl Run<'_> {
         self.record.wrote |= !batches.is_empty();
         let cx = Cx {
             clients: &self.teardown.clients,
-            inventory: &inventory,
+            inventory: &self.inventory,
         };
         let mut sends = Vec::new();
         for (kind, batch) in &batches {
@@ -67,7 +65,7 @@ impl Run<'_> {
         for (resource, result) in join_all(sends).await.into_iter().flatten() {
             accepted |= result.is_ok();
             more |= matches!(result, Ok(Sent::Unprotected));
-            self.note_answer(cx, resource, result).await?;
+            self.note_answer(resource, result).await?;
         }
         Ok(more && accepted)
     }
@@ -148,14 +146,10 @@ impl Run<'_> {
             .entry(resource.key.clone())
             .or_default()
             .failure = Some(failure);
+        self.take_turns();
     }
 
-    async fn note_answer(
-        &mut self,
-        cx: Cx<'_>,
-        resource: &Resource,
-        result: Result<Sent>,
-    ) -> Result<()> {
+    async fn note_answer(&mut self, resource: &Resource, result: Result<Sent>) -> Result<()> {
         let progress = self.progress.entry(resource.key.clone()).or_default();
         let events = &self.teardown.events;
         match result {
@@ -189,7 +183,7 @@ impl Run<'_> {
                 self.due.extend(CHILDREN);
                 let why = match progress.waiting.take() {
                     Some(known) => known,
-                    None => self.name_the_update(cx, &error).await,
+                    None => self.name_the_update(&error).await,
                 };
                 self.hold_up(resource, why);
             }
@@ -205,7 +199,11 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn name_the_update(&mut self, cx: Cx<'_>, refusal: &Error) -> String {
+    async fn name_the_update(&mut self, refusal: &Error) -> String {
+        let cx = Cx {
+            clients: &self.teardown.clients,
+            inventory: &self.inventory,
+        };
         match running_update(cx).await {
             Ok(Some(update)) => return format!("{update} is in progress"),
             Err(error) if error.kind() == ErrorKind::Denied => {

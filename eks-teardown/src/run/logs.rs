@@ -20,6 +20,8 @@ use crate::resource::Key;
 use crate::scan::is_held;
 use crate::{Inventory, Kind, Options, Teardown, Verdict};
 
+const MOST_INSIGHTS_DELETES: u32 = 100;
+
 /// The two sets of names that one listing each can watch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Family {
@@ -152,7 +154,11 @@ impl Windows {
             inventory.memory.settle(options.window());
         }
 
-        if !is_wanted(inventory, options) {
+        let all_running = self
+            .states
+            .values()
+            .all(|state| matches!(state, State::Running));
+        if !is_wanted(inventory, options) || (all_running && self.states.len() == 2) {
             return Ok(any_ended);
         }
         let decisions = decide_all(inventory, options);
@@ -178,6 +184,8 @@ impl Windows {
                         clients: teardown.clients.clone(),
                         inventory: inventory.clone(),
                         options: options.clone(),
+                        read_lag: teardown.max_delay.min(Duration::from_secs(5)),
+                        asked: AtomicU32::new(0),
                     }),
                     returns: self.returns.clone(),
                 };
@@ -223,12 +231,19 @@ struct Judge {
     clients: Clients,
     inventory: Inventory,
     options: Options,
+    read_lag: Duration,
+    asked: AtomicU32,
 }
 
 impl Judge {
     async fn allow(&self, group: &LogGroup) -> Result<()> {
         let (inventory, logs) = (&self.inventory, self.clients.logs()?);
         let later = |why: &str| Err(Error::new(ErrorKind::Unavailable, why));
+        // EKS's reads lag, so the check below could miss a cluster that is as new as this group.
+        let age = group
+            .created_at()
+            .and_then(|time| self.clients.clock().now().duration_since(time).ok());
+        tokio::time::sleep(self.read_lag.saturating_sub(age.unwrap_or_default())).await;
         let Some(mut resource) = log_group::inspect(logs, &inventory.cluster, group).await? else {
             return later("it has just gone");
         };
@@ -239,6 +254,15 @@ impl Judge {
             .map(|decision| decision.reason);
         if let Some(reason) = resource.facts.veto.or(objection) {
             return Err(Error::new(ErrorKind::Refused, reason).with_resource(group.name()));
+        }
+        // EKS stops by itself. An agent on an instance that stays never does.
+        if group.name() != inventory.cluster.log_group()
+            && self.asked.fetch_add(1, Ordering::Relaxed) >= MOST_INSIGHTS_DELETES
+        {
+            let message =
+                "the Container Insights groups keep coming back, so an agent still writes to them";
+            return Err(Error::new(ErrorKind::Failed, message)
+                .with_advice("Stop that agent, then run again"));
         }
         match self
             .clients

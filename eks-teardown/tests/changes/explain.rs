@@ -124,7 +124,7 @@ async fn a_rule_in_another_group_is_named_and_waiting_never_helps() {
         "what": format!("egress rule of security group {peered} (db) that refers to it"),
         "part_of": peered,
         "owner": {"kind": "unknown"},
-        "waiting": "does_not_help",
+        "waiting": "does-not-help",
         "advice": format!("Revoke this one rule: `aws ec2 revoke-security-group-egress --group-id {peered} --security-group-rule-ids {theirs}`."),
     });
     let document = serde_json::to_value(&explanation).unwrap();
