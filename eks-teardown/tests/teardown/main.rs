@@ -1,0 +1,16 @@
+//! The teardown on the simulated account, judged by that account's state and call log.
+
+mod balancers;
+mod compute;
+mod faults;
+mod guards;
+mod identity;
+mod inventory;
+mod kubernetes;
+mod library;
+mod logs;
+mod ownership;
+mod prepare;
+mod stage;
+mod variety;
+mod volumes;
