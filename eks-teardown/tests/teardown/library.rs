@@ -404,3 +404,15 @@ async fn what_an_object_holds_is_in_no_output() {
     );
     assert!(all.contains("web/front") && !all.contains("hunter2"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_never_seen_is_not_swept_without_the_clients_that_the_guards_need() {
+    for missing in ["EC2", "CloudWatch Logs"] {
+        let mut stage = Stage::bare();
+        stage.ours.add_balancer(BalancerSetup::classic("web/front"));
+        stage.ours.vanish();
+        stage.teardown = Teardown::new(clients_without(&stage.account, missing));
+        assert_eq!(stage.run(&sweep()).await.outcome(), Outcome::Incomplete);
+        assert_eq!(stage.account.writes(), []);
+    }
+}

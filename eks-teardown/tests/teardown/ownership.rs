@@ -457,3 +457,20 @@ async fn a_keep_tag_added_to_what_the_cluster_takes_along_is_honoured() {
     let report = stage.run(&destroy()).await;
     assert!(stage.account.exists(&group), "{report}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_namesake_at_work_in_another_vpc_keeps_what_lies_in_no_vpc() {
+    let stage = Stage::bare();
+    let tags = Tags::from([OWNED]);
+    for twin in in_vpc(&stage.account, &stage.account.add_vpc(), "twin", &tags) {
+        stage.account.put(twin);
+    }
+    let template = LaunchTemplate::new("lt-twin").with_name("twin");
+    stage.account.put(template.with_tags(tags.clone()));
+    let volume = Volume::new("vol-twin").with_state(VolumeState::Available);
+    stage.account.put(volume.with_tags(tags));
+
+    let report = stage.run(&everything()).await;
+    assert_eq!(stage.left(), [""; 0], "{report}");
+    stage.assert_exist(["lt-twin", "vol-twin"]);
+}

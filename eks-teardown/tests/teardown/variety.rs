@@ -119,10 +119,11 @@ async fn a_classic_balancer_made_just_before_the_clusters_end_goes_with_its_grou
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_self_managed_group_made_while_the_node_groups_go_goes_too() {
+async fn groups_made_while_the_cluster_still_lives_go_too() {
     let stage = Stage::with_nodes();
     let ours = stage.ours.clone();
     stage.account.after(mins(1), move |_| {
+        ours.add_security_group("late", [OWNED]);
         ours.add_self_managed_group("late", 1);
     });
     stage.assert_clean(&stage.run(&destroy()).await);
