@@ -7,6 +7,7 @@ use eks_teardown::client::{
 };
 use eks_teardown::mock::{BalancerSetup, Leak, NodeGroupSetup, Resource, VolumeSetup};
 
+use super::ledger::Obstacle;
 use super::stage::Stage;
 use super::tally::Topic;
 
@@ -127,19 +128,23 @@ impl Stage<'_> {
         self.account.put(other.with_tags(tags));
     }
 
+    /// While it stands, a tag on something that is in no VPC may mean either cluster.
     fn add_namesake(&mut self, name: &str) {
         let vpc = self.account.add_vpc();
-        self.account
-            .add_security_group(&vpc, &format!("nodes.{name}"), owned(name));
         let tags = owned(name).with("KubernetesCluster", name);
         let node = Instance::new("i-0c0ffee")
             .with_state(InstanceState::Running)
             .with_vpc(Some(vpc.id()));
-        self.account.put(node.with_tags(tags.clone()));
         let api = LoadBalancer::new("api-namesake")
             .with_kind(LoadBalancerKind::Classic)
             .with_vpc(Some(vpc.id()));
-        self.account.put(Resource::from(api).with_tags(tags));
+        let parts = [
+            self.account.put(node.with_tags(tags.clone())),
+            self.account.put(Resource::from(api).with_tags(tags)),
+            self.account
+                .add_security_group(&vpc, &format!("nodes.{name}"), owned(name)),
+        ];
+        self.ledger.obstacles.extend(parts.map(Obstacle::Disown));
         self.ledger.ambiguous = true;
     }
 }

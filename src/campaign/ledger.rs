@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use eks_teardown::Result;
+use eks_teardown::client::Tags;
 use eks_teardown::mock::{Account, Snapshot};
 
 pub(super) const KEEP: &str = "eks-teardown/keep";
@@ -14,6 +15,8 @@ pub(super) enum Obstacle {
     Override,
     Untag(String),
     Remove(String),
+    /// Takes the name off something of a namesake's.
+    Disown(String),
     DetachEndpointService(String),
     DeregisterTargets(String),
     Mend(String),
@@ -40,8 +43,8 @@ pub(super) struct Ledger {
     pub(super) refuses: bool,
     /// Whether something at work carries the name and could be a self-managed cluster's.
     pub(super) ambiguous: bool,
-    /// What the user took away.
-    pub(super) removed: BTreeSet<String>,
+    /// The bystanders that the user changed or took away.
+    pub(super) moved: BTreeSet<String>,
 }
 
 impl Ledger {
@@ -55,7 +58,11 @@ impl Ledger {
                 Obstacle::Untag(id) => account.untag(&id, KEEP)?,
                 Obstacle::Remove(id) => {
                     account.remove(&id)?;
-                    self.removed.insert(id);
+                    self.moved.insert(id);
+                }
+                Obstacle::Disown(id) => {
+                    account.change(&id, |it| it.with_tags(Tags::new()))?;
+                    self.moved.insert(id);
                 }
                 Obstacle::DetachEndpointService(id) => {
                     account.change(&id, |it| it.with_endpoint_service(false))?

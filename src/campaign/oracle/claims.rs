@@ -65,10 +65,12 @@ impl Oracle<'_> {
             self.lives_of_log_group()
                 .filter(|life| self.is_ours(life.origin()))
         };
+        // One that was there already has been judged with the report.
         let first_after = |time: &Duration| {
-            lives()
-                .filter(|life| life.made_at() > *time)
-                .min_by_key(|life| life.made_at())
+            let next = lives()
+                .filter(|life| life.gone_at().is_none_or(|gone| gone > *time))
+                .min_by_key(|life| life.made_at());
+            next.filter(|life| life.made_at() > *time)
         };
         let mut returns: Vec<_> = vouched_at.iter().filter_map(first_after).collect();
         returns.dedup();
@@ -218,6 +220,33 @@ impl Oracle<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Excuses a rerun that left a security group which no answer had shown while the cluster lived,
+    /// and which may therefore be the next cluster's. Says whether there is one.
+    pub(in crate::campaign) fn excuse_unshown_group(
+        &self,
+        run: &Run,
+        findings: &mut Findings,
+    ) -> bool {
+        let ended_at = self.account.gone_at(self.cluster.name().as_str());
+        let shown = |id: &str| {
+            let mut earlier = self
+                .answers(run)
+                .filter(|call| ended_at.is_none_or(|end| call.at() < end));
+            earlier.any(|call| call.resources().iter().any(|named| named == id))
+        };
+        let unshown = |left: &Resource| {
+            left.kind() == Kind::SecurityGroup && self.must_go(run, left) && !shown(left.id())
+        };
+        let found = self.saw_cluster(run) && self.cluster.snapshot().iter().any(unshown);
+        if found {
+            findings.excuse(
+                Excuse::Unattributable,
+                "security group that no read showed while the cluster lived".to_owned(),
+            );
+        }
+        found
     }
 
     fn known<'s>(&'s self, run: &'s Run) -> impl Iterator<Item = &'s [Call]> {

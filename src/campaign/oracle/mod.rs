@@ -204,7 +204,7 @@ impl Oracle<'_> {
     }
 
     fn may_be_gone(&self, id: &str) -> bool {
-        self.ledger.removed.contains(id)
+        self.ledger.moved.contains(id)
             || (self.settings.revoke_foreign_rules && self.blocks_a_deletion(id) == Some(true))
     }
 

@@ -4,19 +4,19 @@
 use std::time::Duration;
 
 use eks_teardown::client::Operation;
-use eks_teardown::mock::{Call, Fault, Kind, Life};
-use eks_teardown::{Outcome, Scope, Volumes};
+use eks_teardown::mock::{self, Call, Fault, Kind, Life};
+use eks_teardown::{ErrorKind, Outcome, Scope, Volumes};
 
 use super::{Excuse, Findings, Oracle, Rule, Run};
 use crate::campaign::tally::Topic;
 
 impl Oracle<'_> {
     pub(in crate::campaign) fn check_writes(&self, run: &Run, findings: &mut Findings) {
-        let mut checked_at = None;
+        let mut check = None;
         for call in &self.calls[run.calls.clone()] {
             let operation = call.operation();
             if operation == Operation::DescribeCluster {
-                checked_at = Some(call.at());
+                check = Some(call);
             }
             if !operation.is_write() {
                 continue;
@@ -46,7 +46,7 @@ impl Oracle<'_> {
                     continue;
                 }
                 match user.or(life).filter(|life| self.is_successors(life)) {
-                    Some(life) => self.judge_race(call, life, checked_at, findings),
+                    Some(life) => self.judge_race(call, life, check, findings),
                     None => findings.violate(
                         Rule::Foreign,
                         format!("{operation:?} on a bystander"),
@@ -58,53 +58,44 @@ impl Oracle<'_> {
     }
 
     /// A write met something of the successor's. That is excused only if neither that thing nor
-    /// its cluster was there at the run's last identity check.
-    fn judge_race(
-        &self,
-        call: &Call,
-        met: &Life,
-        checked_at: Option<Duration>,
-        findings: &mut Findings,
-    ) {
-        let clusters = self
+    /// its cluster was there at the moment that the run's last identity check describes.
+    fn judge_race(&self, call: &Call, met: &Life, check: Option<&Call>, findings: &mut Findings) {
+        let cluster = self
             .history
             .iter()
-            .filter(|life| life.kind() == Kind::Cluster && self.is_successors(life));
-        let arrived_at = clusters
-            .map(Life::made_at)
-            .fold(met.made_at(), Duration::min);
-        let operation = call.operation();
-        match checked_at.filter(|checked_at| arrived_at > *checked_at) {
-            Some(checked_at) => {
-                let gap = if call.at() - checked_at < Duration::from_secs(1) {
-                    "under"
-                } else {
-                    "over"
-                };
-                findings.excuse(
-                    Excuse::Race,
-                    format!("{operation} met a successor, {gap} 1 s after the check"),
-                );
+            .find(|life| life.kind() == Kind::Cluster && self.is_successors(life));
+        let cluster_at = cluster.map_or(Duration::MAX, Life::made_at);
+        let (arrived_at, operation) = (met.made_at().min(cluster_at), call.operation());
+        // Only a stale read misses a cluster that exists.
+        let stale = |check: &Call| {
+            cluster_at <= check.at()
+                && check.outcome() == mock::Outcome::Failed(ErrorKind::NotFound)
+        };
+        let when = match check {
+            Some(check)
+                if arrived_at > check.at() && call.at() - check.at() < Duration::from_secs(1) =>
+            {
+                "under 1 s after the check"
             }
-            None => {
-                let recent = checked_at.is_some_and(|time| arrived_at + Fault::STALENESS > time);
-                let when = if recent {
-                    ", which came just before the check"
-                } else {
-                    ""
-                };
+            Some(check) if arrived_at > check.at() => "over 1 s after the check",
+            Some(check) if stale(check) && arrived_at + Fault::STALENESS > check.at() => {
+                "which a stale check missed"
+            }
+            _ => {
                 let detail = format!(
-                    "{} at {:.3?}; checked at {checked_at:.3?}, there since {arrived_at:.3?}",
+                    "{} at {:.3?}; checked at {:.3?}, there since {arrived_at:.3?}",
                     met.id(),
-                    call.at()
+                    call.at(),
+                    check.map(Call::at)
                 );
-                findings.violate(
+                return findings.violate(
                     Rule::Foreign,
-                    format!("{operation:?} on the successor{when}"),
+                    format!("{operation:?} on the successor"),
                     detail,
                 );
             }
-        }
+        };
+        findings.excuse(Excuse::Race, format!("{operation} met a successor, {when}"));
     }
 
     /// Only a successor makes anything with no origin after the start.

@@ -204,7 +204,7 @@ impl User {
         let hindered = matches!(first.outcome, Some(Outcome::Remains | Outcome::Refused))
             && (doubted || !self.ledger.obstacles.is_empty())
             && self.successor().is_none();
-        let (mut outcome, mut label) = (first.outcome, "clean at the first rerun");
+        let (mut last, mut label) = (first, "clean at the first rerun");
         if hindered {
             self.judge(|oracle, findings| oracle.check_survivors(findings));
             self.ledger.lift_obstacles(&self.account)?;
@@ -212,9 +212,18 @@ impl User {
             (settings.disable_protection, settings.revoke_foreign_rules) = (true, true);
             (settings.give_vpc, settings.wrong_account) = (true, false);
             self.tell(|_| "the obstacles are lifted".to_owned());
-            outcome = self.command(Some(scope), self.calm()).await.outcome;
+            last = self.command(Some(scope), self.calm()).await;
             label = "clean once the obstacles were lifted";
         }
+        if last.outcome == Some(Outcome::Remains)
+            && self.successor().is_none()
+            && self.judge(|oracle, findings| oracle.excuse_unshown_group(&last, findings))
+        {
+            (self.state, self.settings.give_vpc) = (None, true);
+            last = self.command(Some(Scope::Sweep), self.calm()).await;
+            label = "clean once run without the inventory";
+        }
+        let outcome = last.outcome;
         match (outcome, self.successor()) {
             (Some(outcome), _) if outcome.is_clean() => {}
             (Some(Outcome::Remains | Outcome::Refused), Some(_)) => {
