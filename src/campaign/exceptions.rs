@@ -188,13 +188,13 @@ impl Stage<'_> {
         if self.roll(2, Topic::Obstacle, "keep tag on the cluster") {
             self.account.tag(&name, KEEP, "true")?;
             self.ledger.refuses = true;
-            self.ledger.obstacles.push(Obstacle::Untag(name.clone()));
+            self.ledger.obstacles.push(Obstacle::Untag(name));
         }
         if let Some(group) = self.node_groups.pop() {
             let id = group.id().to_owned();
             if self.roll(4, Topic::Obstacle, "keep tag on a node group") {
                 self.account.tag(&id, KEEP, "true")?;
-                self.ledger.guarded.extend([id.clone(), name]);
+                self.ledger.guarded.insert(id.clone());
                 self.ledger
                     .guarded
                     .extend(group.instances().iter().cloned());
