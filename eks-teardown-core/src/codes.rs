@@ -39,6 +39,7 @@ pub(crate) fn kind_of(code: &str, message: &str) -> Option<ErrorKind> {
         "ValidationError" if message.contains("AutoScalingGroup name not found") => {
             ErrorKind::NotFound
         }
+        "InvalidParameterValue" if message.contains("currently in use") => ErrorKind::InUse,
         "ResourceAlreadyExistsException" | "EntityAlreadyExists" => ErrorKind::AlreadyExists,
         "DeleteConflict"
         | "DependencyViolation"

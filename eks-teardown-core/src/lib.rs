@@ -31,4 +31,6 @@ pub use operation::{Operation, Service};
 pub use page::Page;
 pub use records::*;
 pub use text::{Elapsed, Escaped};
+// Shared by the waiters and the teardown, and no part of the API.
+#[doc(hidden)]
 pub use traffic::foreign_traffic;

@@ -104,6 +104,7 @@ macro_rules! words {
         pub enum $name {
             $(#[doc = concat!("`", $word, "`")] $variant,)*
             /// A word that this version does not know, or none. Compare by [`Self::as_str`].
+            #[non_exhaustive]
             Other(String),
         }
 

@@ -106,25 +106,44 @@ pub async fn foreign_traffic(
     }))
 }
 
-/// No filter finds an address inside a delegated prefix, so this reads the whole VPC.
 async fn interfaces_at(
     ec2: &Ec2Client,
     vpc: Option<&str>,
     addresses: &[(IpAddr, bool)],
 ) -> Result<Vec<NetworkInterface>> {
-    if addresses.is_empty() {
-        return Ok(Vec::new());
+    let read = |filter: Option<Filter>| async move {
+        let by = &Vec::from_iter(
+            filter
+                .into_iter()
+                .chain(vpc.map(|vpc| Filter::new("vpc-id", [vpc]))),
+        );
+        Page::matching(
+            |token| async move { ec2.describe_network_interfaces(by, token.as_deref()).await },
+            |interface| {
+                addresses
+                    .iter()
+                    .any(|(address, _)| holds(interface, *address))
+            },
+        )
+        .await
+    };
+    let v4 = addresses
+        .iter()
+        .filter(|(address, _)| address.is_ipv4())
+        .map(|(address, _)| address.to_string());
+    let mut found = Vec::new();
+    // Half a call's worth of values, since the VPC's id is one too.
+    for batch in Vec::from_iter(v4).chunks(Filter::MAX_VALUES / 2) {
+        found.extend(read(Some(Filter::new("addresses.private-ip-address", batch))).await?);
     }
-    let by = &Vec::from_iter(vpc.map(|vpc| Filter::new("vpc-id", [vpc])));
-    Page::matching(
-        |token| async move { ec2.describe_network_interfaces(by, token.as_deref()).await },
-        |interface| {
-            addresses
-                .iter()
-                .any(|(address, _)| holds(interface, *address))
-        },
-    )
-    .await
+    // No filter finds an address inside a delegated prefix, so that takes the whole VPC.
+    match addresses
+        .iter()
+        .all(|(address, _)| found.iter().any(|interface| holds(interface, *address)))
+    {
+        true => Ok(found),
+        false => read(None).await,
+    }
 }
 
 fn holds(interface: &NetworkInterface, address: IpAddr) -> bool {

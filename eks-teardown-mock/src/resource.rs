@@ -263,7 +263,7 @@ pub(crate) fn object_key(kind: &str, namespace: Option<&str>, name: &str) -> Str
 fn balancer_kind(balancer: &LoadBalancer) -> Kind {
     match balancer.kind() {
         LoadBalancerKind::Classic => Kind::ClassicLoadBalancer,
-        LoadBalancerKind::Other(_) if !balancer.id().starts_with("arn:") => {
+        LoadBalancerKind::Other { .. } if !balancer.id().starts_with("arn:") => {
             Kind::ClassicLoadBalancer
         }
         _ => Kind::LoadBalancer,

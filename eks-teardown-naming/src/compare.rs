@@ -47,7 +47,7 @@ pub fn compare(live: &NodeGroupSpec, desired: &NodeGroupSpec) -> Result<Change, 
 /// let sized = |n| NodeGroupSpec::new().with_scaling_config(ScalingConfig::new().with_desired_size(n));
 /// assert_eq!(compare(&sized(7), &sized(2))?, Change::Nothing);
 ///
-/// let change = Comparison::new().with_desired_size(true).compare(&sized(7), &sized(2))?;
+/// let change = Comparison::new().compare_desired_size(true).compare(&sized(7), &sized(2))?;
 /// assert!(matches!(change, Change::InPlace(_)));
 /// # Ok::<(), eks_teardown_naming::Error>(())
 /// ```
@@ -64,7 +64,7 @@ impl Comparison {
 
     /// Whether the desired size is compared, as suits a group with no autoscaler. Off by default.
     #[must_use]
-    pub fn with_desired_size(mut self, compared: bool) -> Self {
+    pub fn compare_desired_size(mut self, compared: bool) -> Self {
         self.desired_size = compared;
         self
     }

@@ -8,7 +8,7 @@ use eks_teardown_core::{
 };
 
 use crate::settings::{READ_LAG, Settings, minutes};
-use crate::{Look, Verdict, Waited, Waiter};
+use crate::{Judgement, Look, Waited, Waiter};
 
 /// EKS can miss a cluster once and then show it again, and refuse to reuse its name meanwhile.
 const READS_IN_A_ROW: u32 = 3;
@@ -20,7 +20,7 @@ const CONFIRM_AFTER: Duration = Duration::from_millis(800);
 #[derive(Clone, Debug)]
 pub struct EksWaiter {
     eks: EksClient,
-    created_before: Option<SystemTime>,
+    created_no_later_than: Option<SystemTime>,
     settings: Settings,
 }
 
@@ -30,7 +30,7 @@ impl EksWaiter {
         let eks = eks.into();
         Self {
             settings: Settings::new(eks.clock()),
-            created_before: None,
+            created_no_later_than: None,
             eks,
         }
     }
@@ -40,8 +40,8 @@ impl EksWaiter {
     /// Says that the cluster meant by [`Self::cluster_deleted`] was made at or before `time`.
     /// Without this, it is the one that the wait sees first.
     #[must_use]
-    pub fn created_before(mut self, time: SystemTime) -> Self {
-        self.created_before = Some(time);
+    pub fn created_no_later_than(mut self, time: SystemTime) -> Self {
+        self.created_no_later_than = Some(time);
         self
     }
 
@@ -60,7 +60,7 @@ impl EksWaiter {
                 .await
                 .or_absent()
         };
-        let mut deletion = Deletion::new(&what, READS_IN_A_ROW, self.created_before);
+        let mut deletion = Deletion::new(&what, READS_IN_A_ROW, self.created_no_later_than);
         self.deleted(&mut deletion, probe).await
     }
 
@@ -163,11 +163,11 @@ impl EksWaiter {
             };
             lag = Lag::default();
             match update.status() {
-                UpdateStatus::Successful => Verdict::done(),
+                UpdateStatus::Successful => Judgement::done(),
                 status @ (UpdateStatus::Failed | UpdateStatus::Cancelled) => {
-                    Verdict::failed(failure(&what, status.as_str(), update.errors()))
+                    Judgement::failed(failure(&what, status.as_str(), update.errors()))
                 }
-                status => Verdict::pending(status.as_str()),
+                status => Judgement::pending(status.as_str()),
             }
         };
         let waiter = self.waiter(format!("{what} to finish"));
@@ -215,16 +215,16 @@ impl EksWaiter {
             };
             let failed = || failure(what, resource.status().as_str(), resource.issues());
             match resource.status() {
-                Status::Active => Verdict::done(),
+                Status::Active => Judgement::done(),
                 Status::Failed | Status::CreateFailed | Status::DeleteFailed => {
-                    Verdict::failed(failed())
+                    Judgement::failed(failed())
                 }
                 // A stale read may still show the one that had the name before.
-                Status::Deleting if lag.is_over(&look) => Verdict::failed(failed()),
-                Status::Deleting => Verdict::pending(describe(resource)),
+                Status::Deleting if lag.is_over(&look) => Judgement::failed(failed()),
+                Status::Deleting => Judgement::pending(describe(resource)),
                 _ => {
                     lag = Lag::default();
-                    Verdict::pending(describe(resource))
+                    Judgement::pending(describe(resource))
                 }
             }
         };
@@ -269,12 +269,12 @@ impl Lag {
         look.began() >= *self.since.get_or_insert(look.answered()) + READ_LAG
     }
 
-    fn missing<T>(&mut self, what: &str, look: &Look<'_, T>) -> Verdict {
+    fn missing<T>(&mut self, what: &str, look: &Look<'_, T>) -> Judgement {
         if !self.is_over(look) {
-            return Verdict::pending("not found");
+            return Judgement::pending("not found");
         }
         let message = format!("{what} was not found for {}", Elapsed(READ_LAG));
-        Verdict::failed(
+        Judgement::failed(
             Error::new(ErrorKind::NotFound, message)
                 .with_advice("Check the name, the account and the Region"),
         )
@@ -285,25 +285,25 @@ impl Lag {
 struct Deletion<'a, T> {
     what: &'a str,
     misses_needed: u32,
-    created_before: Option<SystemTime>,
+    created_no_later_than: Option<SystemTime>,
     last: Option<T>,
     misses: u32,
     failures: u32,
 }
 
 impl<'a, T: Resource> Deletion<'a, T> {
-    fn new(what: &'a str, misses_needed: u32, created_before: Option<SystemTime>) -> Self {
+    fn new(what: &'a str, misses_needed: u32, created_no_later_than: Option<SystemTime>) -> Self {
         Self {
             what,
             misses_needed,
-            created_before,
+            created_no_later_than,
             last: None,
             misses: 0,
             failures: 0,
         }
     }
 
-    fn judge(&mut self, look: &Look<'_, Option<T>>) -> Verdict {
+    fn judge(&mut self, look: &Look<'_, Option<T>>) -> Judgement {
         let Some(resource) = look.value() else {
             self.misses = 1 + if look.follows_failure() {
                 0
@@ -311,24 +311,24 @@ impl<'a, T: Resource> Deletion<'a, T> {
                 self.misses
             };
             if self.misses >= self.misses_needed {
-                return Verdict::done();
+                return Judgement::done();
             }
             let saw = format!("missed {} of {} times", self.misses, self.misses_needed);
             let taken = look.answered() - look.began();
-            return Verdict::pending(saw).again_within(CONFIRM_AFTER.saturating_sub(taken));
+            return Judgement::pending(saw).again_within(CONFIRM_AFTER.saturating_sub(taken));
         };
         if self.is_newer(resource) {
             let message = format!("{} is a newer one than was being deleted", self.what);
-            return Verdict::failed(
+            return Judgement::failed(
                 Error::new(ErrorKind::AlreadyExists, message)
                     .with_last_seen(describe(resource))
                     .with_advice("Leave it alone: the name is in use again"),
             );
         }
         self.misses = 0;
-        self.created_before = self.created_before.or(resource.created_at());
+        self.created_no_later_than = self.created_no_later_than.or(resource.created_at());
         let before = self.last.replace(resource.clone());
-        let pending = Verdict::pending(describe(resource));
+        let pending = Judgement::pending(describe(resource));
         if *resource.status() != Status::DeleteFailed {
             self.failures = 0;
             return pending;
@@ -338,13 +338,15 @@ impl<'a, T: Resource> Deletion<'a, T> {
         let fresh = before.is_some_and(|before| *before.status() == Status::Deleting);
         if fresh || self.failures >= READS_IN_A_ROW {
             let error = failure(self.what, resource.status().as_str(), resource.issues());
-            return Verdict::failed(error.with_advice("Clear what blocks it and delete it again"));
+            return Judgement::failed(
+                error.with_advice("Clear what blocks it and delete it again"),
+            );
         }
         pending.again_within(CONFIRM_AFTER)
     }
 
     fn is_newer(&self, resource: &T) -> bool {
-        match (self.created_before, resource.created_at()) {
+        match (self.created_no_later_than, resource.created_at()) {
             (Some(ours), Some(theirs)) => theirs > ours,
             // There is no time to compare, but what was gone and is being created is another.
             _ => self.misses > 0 && matches!(resource.status(), Status::Creating | Status::Pending),

@@ -4,18 +4,18 @@
 mod settings;
 
 mod eks;
+mod judgement;
 mod load_balancer;
 mod log_group;
 mod role;
-mod verdict;
 mod waiter;
 
 pub use eks::EksWaiter;
 /// The client traits and their records.
 pub use eks_teardown_core as client;
 pub use eks_teardown_core::{ClusterName, Error, ErrorKind, Event, Result};
+pub use judgement::{Judgement, Look, Waited};
 pub use load_balancer::{Balancers, Drained, KeptBalancer, LoadBalancerWaiter};
 pub use log_group::{LogGroupWaiter, Settled};
 pub use role::{RoleDeleted, RoleDeletionWaiter};
-pub use verdict::{Look, Verdict, Waited};
 pub use waiter::Waiter;

@@ -8,7 +8,7 @@ use eks_teardown_core::{
 use futures_util::lock::Mutex;
 use tokio::time::Instant;
 
-use crate::Verdict;
+use crate::Judgement;
 use crate::settings::{Settings, minutes};
 
 /// Deletes a service-linked role, or waits for a deletion that is under way.
@@ -101,7 +101,7 @@ impl RoleDeletionWaiter {
             .waiter(format!("{what} to be deleted"), minutes(15))
             .until(
                 || async { deletion.lock().await.poll().await },
-                Verdict::clone,
+                Judgement::clone,
             )
             .await;
         let deletion = deletion.into_inner();
@@ -131,7 +131,7 @@ struct Deletion<'a> {
 }
 
 impl Deletion<'_> {
-    async fn poll(&mut self) -> Result<Verdict> {
+    async fn poll(&mut self) -> Result<Judgement> {
         if let (Some(at), Some(role)) = (self.submit_at, self.role) {
             return self.submit(role, at).await;
         }
@@ -141,54 +141,54 @@ impl Deletion<'_> {
             // The task is either too new to show, or was purged after a quick success.
             let role = self.role.ok_or_else(|| not_a_task(id))?;
             return Ok(match iam.get_role(role).await.or_absent()? {
-                Some(_) => Verdict::pending("the role exists, and IAM does not know the task"),
-                None => Verdict::done(),
+                Some(_) => Judgement::pending("the role exists, and IAM does not know the task"),
+                None => Judgement::done(),
             });
         };
         Ok(match task.status() {
-            RoleDeletionStatus::Succeeded => Verdict::done(),
+            RoleDeletionStatus::Succeeded => Judgement::done(),
             RoleDeletionStatus::Failed => self.failed(task.failure()),
-            status => Verdict::pending(status.as_str()),
+            status => Judgement::pending(status.as_str()),
         })
     }
 
-    async fn submit(&mut self, role: &str, at: Instant) -> Result<Verdict> {
+    async fn submit(&mut self, role: &str, at: Instant) -> Result<Judgement> {
         if Instant::now() < at {
-            return Ok(Verdict::pending("FAILED, and will be submitted again")
+            return Ok(Judgement::pending("FAILED, and will be submitted again")
                 .again_within(at - Instant::now()));
         }
         let iam = &self.waiter.iam;
         let Some(found) = iam.get_role(role).await.or_absent()? else {
-            return Ok(Verdict::done());
+            return Ok(Judgement::done());
         };
         if !found.is_service_linked() {
             let message = format!("role {role} is not service-linked, so it was left alone");
             return Err(Error::new(ErrorKind::InvalidInput, message).with_resource(role));
         }
         let Some(task) = iam.delete_service_linked_role(role).await.or_absent()? else {
-            return Ok(Verdict::pending("the role is going, but still shows"));
+            return Ok(Judgement::pending("the role is going, but still shows"));
         };
         self.task = Some(task);
         self.submissions += 1;
         self.submit_at = None;
         let events = &self.waiter.settings.events;
         events.emit(Event::changed("deleting", self.what));
-        Ok(Verdict::pending("submitted").again_within(Duration::from_secs(1)))
+        Ok(Judgement::pending("submitted").again_within(Duration::from_secs(1)))
     }
 
-    fn failed(&mut self, failure: &RoleDeletionFailure) -> Verdict {
+    fn failed(&mut self, failure: &RoleDeletionFailure) -> Judgement {
         self.failure = Some(failure.clone());
         let advice = if !failure.usage().is_empty() {
             "The role serves the whole account: keep it, or remove what uses it and submit again"
         } else if self.submissions < self.most_submissions {
             self.submit_at = Some(Instant::now() + self.waiter.settings.max_delay * 2);
-            return Verdict::pending(format!("FAILED: {failure}"));
+            return Judgement::pending(format!("FAILED: {failure}"));
         } else {
             "IAM names no user, so a session of the role may have yet to expire; submit again later"
         };
         let message = format!("IAM did not delete {}", self.what);
         let resource = self.role.or(self.task.as_deref()).unwrap_or_default();
-        Verdict::failed(
+        Judgement::failed(
             Error::new(ErrorKind::Failed, message)
                 .with_resource(resource)
                 .with_last_seen("FAILED")

@@ -6,9 +6,9 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use eks_teardown_core::{Clock, Elapsed, Error, ErrorKind, Event, Result};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+use crate::judgement::State;
 use crate::settings::{SHORTEST_DELAY, Settings, minutes};
-use crate::verdict::State;
-use crate::{Look, Verdict, Waited};
+use crate::{Judgement, Look, Waited};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 
@@ -22,7 +22,7 @@ const LAST_ANSWER: Duration = Duration::from_secs(2);
 /// the probe ends the wait at once. Dropping the future cancels it.
 ///
 /// ```
-/// use eks_teardown_waiters::{Verdict, Waiter};
+/// use eks_teardown_waiters::{Judgement, Waiter};
 /// use std::future::ready;
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
@@ -32,8 +32,8 @@ const LAST_ANSWER: Duration = Duration::from_secs(2);
 ///     .until(
 ///         || ready(Ok(queue.pop())),
 ///         |length| match length {
-///             Some(1..) => Verdict::pending("messages are left"),
-///             _ => Verdict::done(),
+///             Some(1..) => Judgement::pending("messages are left"),
+///             _ => Judgement::done(),
 ///         },
 ///     )
 ///     .await?;
@@ -59,7 +59,7 @@ impl Waiter {
 
     /// Where the jitter comes from. Pass a client's clock, so that a simulated run replays.
     #[must_use]
-    pub fn clock(mut self, clock: Clock) -> Self {
+    pub fn with_clock(mut self, clock: Clock) -> Self {
         self.settings.clock = clock;
         self
     }
@@ -73,7 +73,7 @@ impl Waiter {
     pub async fn until<T, F>(
         &self,
         probe: impl FnMut() -> F,
-        mut judge: impl FnMut(&T) -> Verdict,
+        mut judge: impl FnMut(&T) -> Judgement,
     ) -> Result<Waited<T>>
     where
         F: Future<Output = Result<T>>,
@@ -87,7 +87,7 @@ impl Waiter {
     pub async fn until_look<T, F>(
         &self,
         probe: impl FnMut() -> F,
-        judge: impl FnMut(Look<'_, T>) -> Verdict,
+        judge: impl FnMut(Look<'_, T>) -> Judgement,
     ) -> Result<Waited<T>>
     where
         F: Future<Output = Result<T>>,
@@ -103,7 +103,7 @@ impl Waiter {
         &self,
         start: Instant,
         mut probe: impl FnMut() -> F,
-        mut judge: impl FnMut(Look<'_, T>) -> Verdict,
+        mut judge: impl FnMut(Look<'_, T>) -> Judgement,
     ) -> Result<Waited<T>>
     where
         F: Future<Output = Result<T>>,
@@ -121,14 +121,14 @@ impl Waiter {
             match timeout_at(limit, probe()).await {
                 Ok(Ok(value)) => {
                     let elapsed = start.elapsed();
-                    let verdict = judge(Look {
+                    let judgement = judge(Look {
                         value: &value,
                         began: began - start,
                         answered: elapsed,
                         follows_failure: seen.failure.take().is_some(),
                     });
-                    again_within = verdict.again_within;
-                    match verdict.state {
+                    again_within = judgement.again_within;
+                    match judgement.state {
                         State::Done => {
                             return Ok(Waited {
                                 value,

@@ -270,6 +270,12 @@ impl Inventory {
         self.held.as_ref().is_none_or(|held| held.logging) || self.memory.had_logs
     }
 
+    /// Whether a log group has turned up that looks like the next cluster's.
+    pub(crate) fn successor_in_sight(&self) -> bool {
+        self.of_kind(Kind::LogGroup)
+            .any(|group| group.facts.newcomer && group.facts.configured)
+    }
+
     /// Takes in what a read of one kind found, in place of the resources that it `covered`, or of
     /// the whole kind if it was a listing.
     pub(crate) fn absorb(
@@ -281,9 +287,7 @@ impl Inventory {
         // Terraform makes the next cluster's log group and security groups before that cluster, so
         // what turns up once ours is going may not be ours. A kind's first listing is taken as
         // it is, unless it comes after we saw the cluster end, or such a log group is in sight.
-        let successor_in_sight = self
-            .of_kind(Kind::LogGroup)
-            .any(|group| group.facts.newcomer && group.facts.configured);
+        let successor_in_sight = self.successor_in_sight();
         let first_listing = !self.memory.known.contains_key(&kind);
         let no_gap = self.presence == Presence::Deleting || self.held.is_none();
         let trusted =
@@ -314,6 +318,7 @@ impl Inventory {
             || resource.facts.maker.is_some()
             || memory.made_by(kind, &id).is_some()
             || (kind == Kind::SecurityGroup && memory.used_groups.contains(&id));
+        resource.facts.proven = vouched;
         resource.facts.newcomer = !(trusted || vouched || memory.knows(&resource));
         if !resource.facts.newcomer && !resource.facts.ended {
             memory

@@ -30,7 +30,7 @@ macro_rules! kinds {
 }
 
 kinds! {
-    /// A classic, application or network load balancer.
+    /// A load balancer of any kind.
     LoadBalancer = "load-balancer",
     /// An EKS capability.
     Capability = "capability",

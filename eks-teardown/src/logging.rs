@@ -6,7 +6,7 @@ use std::fmt;
 use eks_teardown_core::{
     Cluster, ClusterName, EksClient, Error, ErrorKind, Escaped, LogType, Result,
 };
-use eks_teardown_waiters::Verdict;
+use eks_teardown_waiters::Judgement;
 
 use crate::session::{Session, Settings, setters};
 
@@ -121,8 +121,8 @@ impl Logging {
                 .await?;
         }
         let judge = |cluster: &Cluster| match self.is_met_by(cluster) {
-            true => Verdict::done(),
-            false => Verdict::pending(format!("logs on: {}", list(cluster.logging()))),
+            true => Judgement::done(),
+            false => Judgement::pending(format!("logs on: {}", list(cluster.logging()))),
         };
         let waiter = session.catch_up(format!("cluster {name} to show its new logging"));
         let seen = waiter.until(|| session.same_cluster(), judge).await?;

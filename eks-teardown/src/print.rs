@@ -178,7 +178,7 @@ impl Display for Report {
             fate => fate != Fate::Deleted,
         };
         let mut entries: Vec<&Entry> = self.resources.iter().filter(listed).collect();
-        entries.sort_by_key(|entry| entry.fate);
+        entries.sort_by_key(|entry| entry.fate != Fate::Kept);
         entries
             .iter()
             .try_for_each(|entry| row(f, entry.fate, &entry.line, entry.reason().is_empty()))?;

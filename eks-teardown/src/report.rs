@@ -20,9 +20,10 @@ pub enum Outcome {
     Clean,
     /// The same, for the kinds that were not skipped.
     CleanButSkipped,
-    /// There never was anything under the name. A wrong account or Region looks the same.
+    /// Nothing was found under the name. A wrong account or Region looks the same.
     NothingFound,
-    /// Something is left that waiting will not clear, or a newer cluster appeared.
+    /// Something is left that waiting will not clear, a newer cluster appeared, or `verify` found
+    /// something.
     Remains,
     /// Something could not be read, time ran out, or the run was stopped. Run it again.
     Incomplete,
@@ -61,7 +62,7 @@ impl fmt::Display for Outcome {
 }
 
 /// What became of a resource.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Fate {
@@ -229,7 +230,9 @@ impl Record {
         heading.unseen.append(&mut self.unseen);
         heading.warnings.append(&mut self.warnings);
 
-        let left = resources.iter().any(|entry| entry.fate > Fate::Kept);
+        let left = resources
+            .iter()
+            .any(|entry| !matches!(entry.fate, Fate::Deleted | Fate::Kept));
         let outcome = if !self.refusals.is_empty() && !self.wrote {
             Outcome::Refused
         } else if !heading.unseen.is_empty() || !self.stops.is_empty() {

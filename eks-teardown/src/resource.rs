@@ -61,6 +61,9 @@ pub(crate) struct Facts {
     /// What takes it along too, though we delete it ourselves and sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) bound_to: Option<Key>,
+    /// What should have taken it along, and failed on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) blocks: Option<Key>,
     /// The Kubernetes object that it was made for, such as `Service web/front`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<String>,

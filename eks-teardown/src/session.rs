@@ -6,7 +6,7 @@ use eks_teardown_core::{
     Cluster, ClusterName, EksClient, Elapsed, Error, ErrorKind, Event, Events, OrAbsent, Page,
     Result, Status, UpdateStatus,
 };
-use eks_teardown_waiters::{EksWaiter, Verdict, Waiter};
+use eks_teardown_waiters::{EksWaiter, Judgement, Waiter};
 use tokio::time::{Instant, sleep};
 
 /// Stands in for any longer duration, since adding `Duration::MAX` to an instant overflows.
@@ -17,7 +17,7 @@ pub(crate) struct Settings {
     pub(crate) timeout: Duration,
     pub(crate) max_delay: Duration,
     pub(crate) read_lag: Duration,
-    pub(crate) created_before: Option<SystemTime>,
+    pub(crate) created_no_later_than: Option<SystemTime>,
     pub(crate) events: Events,
 }
 
@@ -27,7 +27,7 @@ impl Default for Settings {
             timeout: Duration::from_secs(90 * 60),
             max_delay: Duration::from_secs(5),
             read_lag: Duration::from_secs(30),
-            created_before: None,
+            created_no_later_than: None,
             events: Events::default(),
         }
     }
@@ -62,8 +62,8 @@ macro_rules! setters {
         /// Refuses a cluster that was made after `time`. Without this, a call takes whichever
         /// cluster has the name when it starts, and stops if a newer one takes it.
         #[must_use]
-        pub fn created_before(mut self, time: std::time::SystemTime) -> Self {
-            self.settings.created_before = Some(time);
+        pub fn created_no_later_than(mut self, time: std::time::SystemTime) -> Self {
+            self.settings.created_no_later_than = Some(time);
             self
         }
 
@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
                     _ => error,
                 })?;
         if settings
-            .created_before
+            .created_no_later_than
             .is_some_and(|limit| cluster.created_at().is_none_or(|at| at > limit))
         {
             let message =
@@ -174,7 +174,7 @@ impl<'a> Session<'a> {
         Waiter::new(awaiting)
             .timeout(self.time_left().min(limit))
             .max_delay(self.settings.max_delay)
-            .clock(self.eks.clock().clone())
+            .with_clock(self.eks.clock().clone())
             .on_event(self.settings.events.forward())
     }
 
@@ -228,8 +228,8 @@ impl<'a> Session<'a> {
             };
             let awaiting = format!("the earlier update {id} ({}) to end", update.kind());
             let judge = |running: &Option<_>| match running {
-                Some(_) => Verdict::pending("InProgress"),
-                None => Verdict::done(),
+                Some(_) => Judgement::pending("InProgress"),
+                None => Judgement::done(),
             };
             self.waiter(awaiting).until(probe, judge).await?;
             waited = true;

@@ -107,7 +107,7 @@ impl Teardown {
         self
     }
 
-    /// Says which VPC the cluster is or was in. Only what is in it is taken, and the guard against
+    /// Says which VPC the cluster is or was in. What is in another VPC is left, and the guard against
     /// a self-managed cluster of the same name is lifted.
     pub fn vpc(mut self, id: impl Into<String>) -> Self {
         self.vpc = Some(id.into());
@@ -201,6 +201,11 @@ impl Teardown {
     pub async fn explain(&self, id: &str) -> Result<Explanation> {
         self.in_time("the scan", crate::explain::explain(&self.clients, id))
             .await
+    }
+
+    /// How far AWS's reads are taken to lag behind. A shorter gap between polls shortens it.
+    pub(crate) fn read_lag(&self) -> Duration {
+        self.max_delay.min(Duration::from_secs(5))
     }
 
     pub(crate) async fn in_time<T>(

@@ -1,7 +1,7 @@
 //! The read-only answer to "is anything left?".
 
 use eks_teardown_core::{ClusterName, Elapsed, Error, ErrorKind, Result};
-use eks_teardown_waiters::{Verdict as Judgement, Waiter};
+use eks_teardown_waiters::{Judgement, Waiter};
 use tokio::time::Instant;
 
 use crate::inventory::Presence;
@@ -34,6 +34,7 @@ pub(crate) async fn verify(
                     inventory.memory.settle(window);
                 }
                 record.log_group_returns = u32::from(!quiet);
+                tokio::time::sleep(teardown.read_lag()).await;
                 inventory = teardown.survey(cluster, Some(inventory)).await?;
             }
             Err(error) => record
@@ -87,7 +88,7 @@ async fn watch(
     let waited = Waiter::new("the log groups to stay away")
         .timeout(teardown.timeout)
         .max_delay(teardown.max_delay)
-        .clock(teardown.clients.clock().clone())
+        .with_clock(teardown.clients.clock().clone())
         .on_event(teardown.events.forward())
         .until_look(
             || handler(Kind::LogGroup).scan(cx),

@@ -84,7 +84,7 @@ async fn delete(context: &Context, args: &args::LogGroup, place: &str) -> Result
             .max_delay(context.common.poll)
             .on_event(context.listener());
         if let Some(time) = held.created_at() {
-            waiter = waiter.created_before(time);
+            waiter = waiter.created_no_later_than(time);
         }
         waiter.cluster_deleted(name).await?;
     }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{LoadBalancer, Operation, OrAbsent, Page, Result, Tags, Target, TargetGroup};
 
@@ -61,7 +61,16 @@ service! {
 impl ElbClient {
     /// The tags of any number of balancers, read in batches. Those that are gone are left out.
     pub async fn tags_of(&self, names: &[String]) -> Result<BTreeMap<String, Tags>> {
-        tags_in_batches(names, |batch| self.describe_tags(batch)).await
+        let list = |token: Option<String>| async move {
+            let page = self.describe_load_balancers(token.as_deref()).await?;
+            Ok(ids(&page, LoadBalancer::id))
+        };
+        tags_in_batches(
+            names,
+            |batch| async move { self.describe_tags(&batch).await },
+            list,
+        )
+        .await
     }
 }
 
@@ -69,32 +78,76 @@ impl ElbV2Client {
     /// The tags of any number of balancers or target groups, read in batches. Those that are gone
     /// are left out.
     pub async fn tags_of(&self, arns: &[String]) -> Result<BTreeMap<String, Tags>> {
-        tags_in_batches(arns, |batch| self.describe_tags(batch)).await
+        let (groups, balancers): (Vec<String>, Vec<String>) = arns
+            .iter()
+            .cloned()
+            .partition(|arn| arn.contains(":targetgroup/"));
+        let describe = |batch: Vec<String>| async move { self.describe_tags(&batch).await };
+        let list_groups = |token: Option<String>| async move {
+            let page = self.describe_target_groups(None, token.as_deref()).await?;
+            Ok(ids(&page, TargetGroup::arn))
+        };
+        let list_balancers = |token: Option<String>| async move {
+            let page = self.describe_load_balancers(token.as_deref()).await?;
+            Ok(ids(&page, LoadBalancer::id))
+        };
+        let mut tags = tags_in_batches(&groups, describe, list_groups).await?;
+        tags.extend(tags_in_batches(&balancers, describe, list_balancers).await?);
+        Ok(tags)
     }
 }
 
-async fn tags_in_batches<'a, F>(
-    ids: &'a [String],
-    describe: impl Fn(&'a [String]) -> F,
+fn ids<T>(page: &Page<T>, id: fn(&T) -> &str) -> Page<String> {
+    let ids = page.items().iter().map(|item| id(item).to_owned());
+    Page::new(ids.collect(), page.next_token())
+}
+
+/// Halving a batch this often finds one member that has gone.
+const HALVINGS: usize = 6;
+
+/// One vanished member fails its whole batch and says nothing about the others, so the batch is
+/// halved. When many have gone, as when neighbours are torn down too, listing again costs less.
+async fn tags_in_batches<D, L>(
+    ids: &[String],
+    describe: impl Fn(Vec<String>) -> D,
+    list: impl Fn(Option<String>) -> L,
 ) -> Result<BTreeMap<String, Tags>>
 where
-    F: Future<Output = Result<BTreeMap<String, Tags>>>,
+    D: Future<Output = Result<BTreeMap<String, Tags>>>,
+    L: Future<Output = Result<Page<String>>>,
 {
-    let mut found = BTreeMap::new();
-    let mut batches: Vec<&[String]> = ids.chunks(20).rev().collect();
+    let in_batches = |ids: &[String]| Vec::from_iter(ids.chunks(20).rev().map(<[String]>::to_vec));
+    let (mut found, mut batches) = (BTreeMap::new(), in_batches(ids));
+    let mut failures_left = HALVINGS;
     while let Some(batch) = batches.pop() {
-        match describe(batch).await.or_absent()? {
+        match describe(batch.clone()).await.or_absent()? {
             Some(mut tags) => {
-                // The answer may leave out a member that has no tags.
-                found.extend(
+                for id in batch {
+                    // The answer may leave out a member that has no tags.
+                    let of_member = tags.remove(&id).unwrap_or_default();
+                    found.insert(id, of_member);
+                }
+            }
+            None if batch.len() == 1 => {}
+            None if failures_left > 0 => {
+                failures_left -= 1;
+                batches.extend(
                     batch
-                        .iter()
-                        .map(|id| (id.clone(), tags.remove(id).unwrap_or_default())),
+                        .chunks(batch.len().div_ceil(2))
+                        .map(<[String]>::to_vec),
                 );
             }
-            // One vanished member fails the batch and says nothing about the others.
-            None if batch.len() > 1 => batches.extend(batch.chunks(batch.len().div_ceil(2))),
-            None => {}
+            None => {
+                let pending = BTreeSet::from_iter(batches.drain(..).flatten().chain(batch));
+                let mut pages = 0;
+                let fetch = |token| {
+                    pages += 1;
+                    list(token)
+                };
+                batches = in_batches(&Page::matching(fetch, |id| pending.contains(id)).await?);
+                // In a crowded account a listing is dear, so halving gets as many calls first.
+                failures_left = HALVINGS.max(pages);
+            }
         }
     }
     Ok(found)

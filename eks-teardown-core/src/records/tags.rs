@@ -37,7 +37,7 @@ pub enum Ownership {
 
 impl Tags {
     /// The tag that keeps a resource from being deleted, whatever its value.
-    pub const KEEP: &str = "eks-teardown/keep";
+    pub const KEEP: &str = eks_teardown_naming::KEEP_TAG;
 
     /// No tags.
     pub fn new() -> Self {

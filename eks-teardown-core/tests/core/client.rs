@@ -3,8 +3,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use eks_teardown_core::{
-    Clock, ElbApi, ElbClient, Error, ErrorKind, Filter, LogGroup, LogsApi, LogsClient, Operation,
-    Page, Rate, Result, Tags, async_trait,
+    Clock, ElbApi, ElbClient, Error, ErrorKind, Filter, LoadBalancer, LogGroup, LogsApi,
+    LogsClient, Operation, Page, Rate, Result, Tags, async_trait,
 };
 use tokio::time::Instant;
 
@@ -103,7 +103,12 @@ async fn an_attempt_that_hangs_is_cut_off_and_sent_again() {
 async fn a_log_group_delete_is_never_sent_again_unseen() {
     let (logs, calls) = scripted(|n| fail([ErrorKind::Throttled, ErrorKind::Unavailable][n]));
     for sent in 1..=2 {
-        assert!(logs.delete_log_group("/a").await.unwrap_err().is_retryable());
+        assert!(
+            logs.delete_log_group("/a")
+                .await
+                .unwrap_err()
+                .is_retryable()
+        );
         assert_eq!(calls().len(), sent);
     }
 }
@@ -196,6 +201,36 @@ async fn a_vanished_balancer_does_not_hide_the_tags_of_its_batch() {
         tags.iter()
             .all(|(name, tags)| name != "7" && tags.get("name") == Some(name))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_many_balancers_have_vanished_they_are_listed_again() {
+    struct MostGone(Arc<Mutex<u32>>);
+
+    #[async_trait]
+    impl ElbApi for MostGone {
+        async fn describe_tags(&self, names: &[String]) -> Result<BTreeMap<String, Tags>> {
+            *self.0.lock().unwrap() += 1;
+            match names.iter().all(|name| name.ends_with('0')) {
+                true => Ok(BTreeMap::new()),
+                false => Err(Error::from_code("LoadBalancerNotFound", "gone")),
+            }
+        }
+
+        async fn describe_load_balancers(&self, _: Option<&str>) -> Result<Page<LoadBalancer>> {
+            let names = (0..1000).step_by(10).map(|n| n.to_string());
+            Ok(Page::new(names.map(LoadBalancer::new).collect(), None))
+        }
+    }
+
+    let calls = Arc::<Mutex<u32>>::default();
+    let names: Vec<String> = (0..400).map(|n| n.to_string()).collect();
+    let tags = ElbClient::new(MostGone(calls.clone()))
+        .tags_of(&names)
+        .await
+        .unwrap();
+    assert_eq!(tags.len(), 40);
+    assert!(*calls.lock().unwrap() < 20);
 }
 
 #[test]

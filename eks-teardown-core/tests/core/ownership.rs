@@ -33,6 +33,12 @@ fn each_controllers_tag_marks_exactly_its_own_cluster() {
 }
 
 #[test]
+fn any_tag_makes_them_not_empty() {
+    assert!(Tags::new().is_empty());
+    assert!(!Tags::new().with("", "").is_empty());
+}
+
+#[test]
 fn selectors_and_names_are_no_marks() {
     let tags = Tags::from([
         ("karpenter.sh/discovery", "ci-a"),

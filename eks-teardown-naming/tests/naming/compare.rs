@@ -280,7 +280,7 @@ fn the_desired_size_moves_only_to_stay_within_bounds() {
     let sized = |size| {
         let desired = spec(&json!({"scalingConfig": {"desiredSize": size}}));
         Comparison::new()
-            .with_desired_size(true)
+            .compare_desired_size(true)
             .compare(&plain(), &desired)
     };
     let update = ConfigUpdate::new().with_scaling_config(bounds(2, 9).with_desired_size(3));

@@ -22,7 +22,7 @@ impl Balancers {
     ///
     /// They may be gone already. Their interfaces can still be checked, which is the reason to note
     /// a cluster's balancers before something else deletes them.
-    pub fn with_ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn of_ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let mut ids: Vec<String> = ids.into_iter().map(Into::into).collect();
         ids.sort();
         ids.dedup();

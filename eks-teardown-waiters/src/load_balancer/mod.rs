@@ -10,7 +10,7 @@ use futures_util::lock::Mutex;
 use self::apis::Apis;
 pub use self::balancers::{Balancers, Drained, KeptBalancer};
 use self::run::{Goal, Run};
-use crate::Verdict;
+use crate::Judgement;
 use crate::settings::{Settings, minutes};
 
 /// Waits until load balancers are drained: their targets deregistered, they themselves gone and,
@@ -145,7 +145,7 @@ impl LoadBalancerWaiter {
         let waited = self
             .settings
             .waiter(awaiting, minutes(90))
-            .until(|| async { run.lock().await.poll().await }, Verdict::clone)
+            .until(|| async { run.lock().await.poll().await }, Judgement::clone)
             .await?;
         Ok(run.into_inner().into_drained(waited.elapsed()))
     }

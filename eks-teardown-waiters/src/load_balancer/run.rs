@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::apis::{Pool, interfaces, is_draining, is_v2};
 use super::balancers::Selection;
 use super::{Balancers, Drained, KeptBalancer, LoadBalancerWaiter};
-use crate::Verdict;
+use crate::Judgement;
 use crate::settings::READ_LAG;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,15 +67,15 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub(super) async fn poll(&mut self) -> Result<Verdict> {
+    pub(super) async fn poll(&mut self) -> Result<Judgement> {
         let first = self.tracked.is_none();
         let mut tracked = match self.tracked.take() {
             Some(tracked) => tracked,
             None => self.survey().await?,
         };
-        let verdict = self.advance_all(&mut tracked, first).await;
+        let judgement = self.advance_all(&mut tracked, first).await;
         self.tracked = Some(tracked);
-        verdict
+        judgement
     }
 
     /// Finds the balancers, and puts all of them through the guards before any is changed.
@@ -159,7 +159,7 @@ impl<'a> Run<'a> {
         &self,
         tracked: &mut BTreeMap<String, Tracked>,
         first: bool,
-    ) -> Result<Verdict> {
+    ) -> Result<Judgement> {
         let mut notes = Vec::new();
         let mut just_deleted = false;
         for (id, one) in tracked.iter_mut() {
@@ -183,8 +183,8 @@ impl<'a> Run<'a> {
         }
         Ok(match notes.join("; ") {
             saw if saw.is_empty() => conclude(tracked),
-            saw if just_deleted => Verdict::pending(saw).again_within(Duration::ZERO),
-            saw => Verdict::pending(saw),
+            saw if just_deleted => Judgement::pending(saw).again_within(Duration::ZERO),
+            saw => Judgement::pending(saw),
         })
     }
 
@@ -410,8 +410,8 @@ fn describe(pools: &[Pool]) -> Option<String> {
     (!counts.is_empty()).then(|| format!("has targets: {}", counts.join(", ")))
 }
 
-/// The verdict once there is nothing left to wait for.
-fn conclude(tracked: &BTreeMap<String, Tracked>) -> Verdict {
+/// The judgement once there is nothing left to wait for.
+fn conclude(tracked: &BTreeMap<String, Tracked>) -> Judgement {
     let (ids, reasons): (Vec<&str>, Vec<String>) = tracked
         .iter()
         .filter_map(|(id, one)| match &one.phase {
@@ -422,9 +422,9 @@ fn conclude(tracked: &BTreeMap<String, Tracked>) -> Verdict {
         })
         .unzip();
     if ids.is_empty() {
-        return Verdict::done();
+        return Judgement::done();
     }
-    Verdict::failed(
+    Judgement::failed(
         Error::new(ErrorKind::Refused, reasons.join("; "))
             .with_resource(ids[0])
             .with_last_seen("every other balancer is drained")

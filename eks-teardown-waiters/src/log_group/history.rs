@@ -19,7 +19,8 @@ pub(super) struct History {
 struct Generation {
     created_at: Option<SystemTime>,
     delete_sent: bool,
-    deleted_at: Option<Instant>,
+    /// Until when a read that still shows it may just be lagging.
+    stale_until: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +53,7 @@ impl History {
                 Some((known, seen)) if seen < known => return Sighting::Stale,
                 // With no creation time, only a miss in between shows that it is another.
                 None if missed => true,
-                _ if newest.deleted_at.is_some_and(|at| at.elapsed() < READ_LAG) => {
+                _ if newest.stale_until.is_some_and(|end| Instant::now() < end) => {
                     return Sighting::Stale;
                 }
                 _ => return Sighting::Present,
@@ -61,7 +62,7 @@ impl History {
         self.newest = Some(Generation {
             created_at,
             delete_sent: false,
-            deleted_at: None,
+            stale_until: None,
         });
         self.returns += u32::from(returned);
         if returned {
@@ -76,7 +77,9 @@ impl History {
         if let Some(newest) = &mut self.newest {
             self.deletes += u32::from(!newest.delete_sent);
             newest.delete_sent = true;
-            newest.deleted_at = confirmed.then(Instant::now);
+            // After a lost answer it is more likely still there, so the next try comes sooner.
+            let lag = if confirmed { READ_LAG } else { READ_LAG / 3 };
+            newest.stale_until = Some(Instant::now() + lag);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use eks_teardown_core::Elapsed;
 
-use crate::{Look, Verdict};
+use crate::{Judgement, Look};
 
 /// A read that is this much slower than the one before has had an attempt go unanswered, which the
 /// client's retries hide. A fixed bound would never let a wait settle behind a busy rate limiter.
@@ -36,7 +36,7 @@ impl Window {
         }
     }
 
-    pub(super) fn judge(&mut self, look: &Look<'_, Found>) -> Verdict {
+    pub(super) fn judge(&mut self, look: &Look<'_, Found>) -> Judgement {
         let deleted = matches!(look.value(), Found::Deleted(_));
         let deleted_before = std::mem::replace(&mut self.just_deleted, deleted);
         let read = look.answered() - look.began();
@@ -47,16 +47,16 @@ impl Window {
         match look.value() {
             // A live agent creates its group again at once, and racing it would only burn calls.
             Found::Deleted(saw) if !deleted_before => {
-                Verdict::pending(saw).again_within(Duration::ZERO)
+                Judgement::pending(saw).again_within(Duration::ZERO)
             }
-            Found::Deleted(saw) | Found::Groups(saw) => Verdict::pending(saw),
+            Found::Deleted(saw) | Found::Groups(saw) => Judgement::pending(saw),
             Found::Nothing => {
                 let opened = *self.opened.get_or_insert(look.answered());
                 let quiet = look.began().saturating_sub(opened);
                 if quiet >= self.length {
-                    return Verdict::done();
+                    return Judgement::done();
                 }
-                Verdict::pending(format!("absent for {}", Elapsed(quiet)))
+                Judgement::pending(format!("absent for {}", Elapsed(quiet)))
                     .again_within((opened + self.length).saturating_sub(look.answered()))
             }
         }

@@ -113,7 +113,7 @@ async fn the_caller_can_say_which_cluster_is_meant() {
         ("ACTIVE -", Ok(4)),
         ("+ACTIVE -", Err(ErrorKind::AlreadyExists)),
     ] {
-        let waiter = reading(script).created_before(made());
+        let waiter = reading(script).created_no_later_than(made());
         assert_eq!(outcome!(waiter.cluster_deleted(&demo())), expected);
     }
 }

@@ -115,7 +115,7 @@ async fn draining_can_be_skipped() {
     let id = balancer(&account, "app/a", &[], &["i-1"]);
     let waiter = LoadBalancerWaiter::v2_only(account.elbv2()).deregister_first(false);
     let drained = waiter
-        .delete_until_drained(Balancers::with_ids([&id]))
+        .delete_until_drained(Balancers::of_ids([&id]))
         .await
         .unwrap();
     assert!(drained.elapsed() < secs(1) && drained.interfaces_checked().is_empty());
@@ -144,7 +144,7 @@ async fn a_balancer_that_is_gone_is_drained_once_its_interfaces_are() {
     account.pin(Delay::InterfaceRelease, secs(100));
     let id = balancer(&account, "net/a", &[CONTROLLER], &["i-1"]);
     account.remove(&id).unwrap();
-    let (waiter, given) = (waiter(&account), || Balancers::with_ids([&id]));
+    let (waiter, given) = (waiter(&account), || Balancers::of_ids([&id]));
 
     let by_tag = waiter.wait_until_drained(demo()).await.unwrap();
     assert!(by_tag.balancers().is_empty() && by_tag.interfaces_checked().is_empty());
@@ -199,7 +199,7 @@ async fn vetoed_balancers_are_listed_and_left() {
         assert!(kept.reason().contains(reason), "{kept}");
     }
     let given = waiter(&account)
-        .delete_until_drained(Balancers::with_ids(["a1", "a3"]))
+        .delete_until_drained(Balancers::of_ids(["a1", "a3"]))
         .await;
     assert_eq!(given.unwrap_err().kind(), ErrorKind::Refused);
     assert_eq!(account.writes(), []);
@@ -377,7 +377,7 @@ async fn a_missing_client_is_not_no_balancers() {
         (LoadBalancerWaiter::v2_only(account.elbv2()), "a1"),
         (LoadBalancerWaiter::classic_only(account.elb()), &arn),
     ] {
-        for balancers in [demo(), Balancers::with_ids([id])] {
+        for balancers in [demo(), Balancers::of_ids([id])] {
             let error = waiter.wait_until_drained(balancers).await.unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unsupported);
         }
@@ -402,7 +402,7 @@ async fn an_id_that_nothing_can_have_is_an_error() {
     let classic_arn = account.arn("elasticloadbalancing", "loadbalancer/a1");
     let group = account.arn("elasticloadbalancing", "targetgroup/a/1");
     let given =
-        ["", "a1.elb.amazonaws.com", &classic_arn, &group].map(|id| Balancers::with_ids([id]));
+        ["", "a1.elb.amazonaws.com", &classic_arn, &group].map(|id| Balancers::of_ids([id]));
     let no_vpc = Balancers::of_cluster(&ClusterName::new("demo").unwrap(), Some(""));
     for balancers in given.into_iter().chain([no_vpc]) {
         let error = waiter(&account)

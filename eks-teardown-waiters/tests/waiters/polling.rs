@@ -3,23 +3,26 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use eks_teardown_core::Clock;
-use eks_teardown_waiters::{Error, ErrorKind, Event, Result, Verdict, Waiter};
+use eks_teardown_waiters::{Error, ErrorKind, Event, Judgement, Result, Waiter};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{Heard, secs};
 
 fn waiter(seed: u64) -> Waiter {
-    Waiter::new("a thing").clock(Clock::simulated(SystemTime::UNIX_EPOCH, seed))
+    Waiter::new("a thing").with_clock(Clock::simulated(SystemTime::UNIX_EPOCH, seed))
 }
 
 /// When each poll of a wait that never succeeds was made, and how the wait ended.
-async fn poll_times(waiter: Waiter, verdict: Verdict) -> (Vec<Duration>, Error) {
+async fn poll_times(waiter: Waiter, judgement: Judgement) -> (Vec<Duration>, Error) {
     let (start, mut times) = (Instant::now(), Vec::new());
     let probe = || {
         times.push(start.elapsed());
         ready(Ok(()))
     };
-    let error = waiter.until(probe, |()| verdict.clone()).await.unwrap_err();
+    let error = waiter
+        .until(probe, |()| judgement.clone())
+        .await
+        .unwrap_err();
     (times, error)
 }
 
@@ -27,8 +30,8 @@ async fn poll_times(waiter: Waiter, verdict: Verdict) -> (Vec<Duration>, Error) 
 async fn script(waiter: Waiter, answers: Vec<Result<bool>>) -> Result<u32> {
     let mut answers = answers.into_iter();
     let judge = |done: &bool| match done {
-        true => Verdict::done(),
-        false => Verdict::pending("not yet"),
+        true => Judgement::done(),
+        false => Judgement::pending("not yet"),
     };
     let waited = waiter.until(|| ready(answers.next().unwrap()), judge).await;
     waited.map(|waited| waited.polls())
@@ -40,7 +43,7 @@ fn fault(kind: ErrorKind) -> Result<bool> {
 
 #[tokio::test(start_paused = true)]
 async fn polls_at_once_backs_off_to_the_cap_and_lands_on_the_deadline() {
-    let (times, error) = poll_times(waiter(1).timeout(secs(300)), Verdict::pending("busy")).await;
+    let (times, error) = poll_times(waiter(1).timeout(secs(300)), Judgement::pending("busy")).await;
     assert_eq!((times[0], times[times.len() - 1]), (secs(0), secs(300)));
     let gaps: Vec<_> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
     assert!(gaps[0] <= Duration::from_millis(250));
@@ -56,7 +59,7 @@ async fn polls_at_once_backs_off_to_the_cap_and_lands_on_the_deadline() {
 
 #[tokio::test(start_paused = true)]
 async fn a_seed_replays() {
-    let times = async |seed| poll_times(waiter(seed), Verdict::pending("")).await.0;
+    let times = async |seed| poll_times(waiter(seed), Judgement::pending("")).await.0;
     assert_eq!(times(1).await, times(1).await);
     assert_ne!(times(1).await, times(2).await);
 }
@@ -70,8 +73,8 @@ async fn the_poll_on_the_deadline_can_succeed_though_calls_take_time() {
         Ok(seen)
     };
     let judge = |seen: &Duration| match *seen >= secs(1) {
-        true => Verdict::done(),
-        false => Verdict::pending("early"),
+        true => Judgement::done(),
+        false => Judgement::pending("early"),
     };
     // The first poll is over at 0.9 s, and one that starts at 0.91 s straddles the deadline.
     let waiter = waiter(1).timeout(secs(1)).max_delay(Duration::ZERO);
@@ -82,7 +85,7 @@ async fn the_poll_on_the_deadline_can_succeed_though_calls_take_time() {
 async fn the_deadline_bounds_a_call_that_hangs() {
     let start = Instant::now();
     let waiter = waiter(1).timeout(secs(60));
-    let hung = waiter.until(pending::<Result<()>>, |()| Verdict::done());
+    let hung = waiter.until(pending::<Result<()>>, |()| Judgement::done());
     let error = hung.await.unwrap_err();
     assert_eq!(
         (error.kind(), start.elapsed()),
@@ -145,8 +148,8 @@ async fn a_judge_learns_of_failed_polls_and_of_slow_ones() {
         assert_eq!(look.answered() - look.began(), secs(20));
         gaps.push(look.follows_failure());
         match look.value() {
-            true => Verdict::done(),
-            false => Verdict::pending(""),
+            true => Judgement::done(),
+            false => Judgement::pending(""),
         }
     });
     waited.await.unwrap();
@@ -155,7 +158,7 @@ async fn a_judge_learns_of_failed_polls_and_of_slow_ones() {
 
 #[tokio::test(start_paused = true)]
 async fn absurd_durations_neither_panic_nor_spin() {
-    let busy = Verdict::pending("busy");
+    let busy = Judgement::pending("busy");
     let (times, _) = poll_times(waiter(1).timeout(secs(0)), busy.clone()).await;
     assert_eq!(times, [secs(0)]);
 
@@ -180,7 +183,7 @@ async fn dropping_it_stops_the_polls() {
         ready(Ok(()))
     };
     let waiter = waiter(1);
-    let wait = waiter.until(probe, |()| Verdict::pending(""));
+    let wait = waiter.until(probe, |()| Judgement::pending(""));
     timeout(secs(1), wait).await.unwrap_err();
     sleep(secs(600)).await;
     assert_eq!(*polls.lock().unwrap(), 3);

@@ -4,7 +4,7 @@ use std::future::ready;
 
 use eks_teardown_core::{Clients, ClusterName, Result};
 use eks_teardown_waiters::{
-    Balancers, EksWaiter, LoadBalancerWaiter, LogGroupWaiter, RoleDeletionWaiter, Verdict, Waiter,
+    Balancers, EksWaiter, Judgement, LoadBalancerWaiter, LogGroupWaiter, RoleDeletionWaiter, Waiter,
 };
 
 /// The compiler makes this check. One `async` block holds all the waits, since a closure that is
@@ -15,8 +15,8 @@ fn every_wait(clients: Clients, name: ClusterName) -> impl Future<Output = Resul
     async move {
         let waiter = Waiter::new("anything");
         let probe = || clients.eks().describe_cluster(name.as_str());
-        waiter.until(probe, |_| Verdict::done()).await?;
-        waiter.until_look(probe, |_| Verdict::done()).await?;
+        waiter.until(probe, |_| Judgement::done()).await?;
+        waiter.until_look(probe, |_| Judgement::done()).await?;
 
         let logs = LogGroupWaiter::new(logs?).before_delete(|_| ready(Ok(())));
         logs.wait_until_settled(&name.log_group()).await?;
@@ -36,7 +36,7 @@ fn every_wait(clients: Clients, name: ClusterName) -> impl Future<Output = Resul
         let balancers = LoadBalancerWaiter::from_clients(&clients);
         balancers.wait_until_deregistered(&name).await?;
         balancers.wait_until_drained(&name).await?;
-        let given = Balancers::with_ids(["a"]);
+        let given = Balancers::of_ids(["a"]);
         balancers.delete_until_drained(given).await?;
 
         let roles = RoleDeletionWaiter::new(clients.iam()?);

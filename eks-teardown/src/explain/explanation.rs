@@ -18,7 +18,7 @@ pub struct Explanation {
     complete: bool,
     holders: Vec<Holder>,
     #[serde(serialize_with = "as_texts")]
-    unread: Vec<Error>,
+    unseen: Vec<Error>,
     not_checked: &'static [&'static str],
 }
 
@@ -84,7 +84,7 @@ impl Explanation {
         id: &str,
         region: &str,
         holders: Vec<Holder>,
-        unread: Vec<Error>,
+        unseen: Vec<Error>,
         not_checked: &'static [&'static str],
     ) -> Self {
         Self {
@@ -92,9 +92,9 @@ impl Explanation {
             document: "explanation",
             id: id.to_owned(),
             region: region.to_owned(),
-            complete: unread.is_empty(),
+            complete: unseen.is_empty(),
             holders,
-            unread,
+            unseen,
             not_checked,
         }
     }
@@ -110,8 +110,8 @@ impl Explanation {
     }
 
     /// The reads that failed.
-    pub fn unread(&self) -> &[Error] {
-        &self.unread
+    pub fn unseen(&self) -> &[Error] {
+        &self.unseen
     }
 
     /// Whether every read succeeded.
@@ -229,7 +229,7 @@ impl fmt::Display for Explanation {
         }
         if !self.complete {
             f.write_str("\n\nIncomplete. Could not be read:")?;
-            for error in &self.unread {
+            for error in &self.unseen {
                 write!(f, "\n  {error}")?;
             }
         }

@@ -93,7 +93,7 @@ pub(crate) async fn explain(clients: &Clients, id: &str) -> Result<Explanation> 
         id,
         region,
         holders,
-        survey.unread,
+        survey.unseen,
         not_checked,
     ))
 }

@@ -10,7 +10,7 @@ use eks_teardown_core::{
 pub(super) struct Survey<'a> {
     clients: &'a Clients,
     ec2: &'a Ec2Client,
-    pub(super) unread: Vec<Error>,
+    pub(super) unseen: Vec<Error>,
 }
 
 /// Balancers by the description of their interfaces, with their tags.
@@ -21,12 +21,12 @@ impl<'a> Survey<'a> {
         Ok(Self {
             clients,
             ec2: clients.ec2()?,
-            unread: Vec::new(),
+            unseen: Vec::new(),
         })
     }
 
     pub(super) fn record<T>(&mut self, read: Result<T>) -> Option<T> {
-        read.map_err(|error| self.unread.push(error)).ok()
+        read.map_err(|error| self.unseen.push(error)).ok()
     }
 
     pub(super) async fn try_parts(

@@ -77,7 +77,7 @@ impl Handler for AutoScalingGroups {
                 DeleteAutoScalingGroup,
             ],
             reveals: &[Kind::Instance, Kind::NetworkInterface],
-            sight: &[Kind::Instance],
+            sight: &[Kind::Instance, Kind::Volume],
             ..Traits::DEFAULT
         }
     }

@@ -116,6 +116,7 @@ impl Handler for Clusters {
                 Kind::TargetGroup,
                 Kind::Instance,
                 Kind::SecurityGroup,
+                Kind::Volume,
                 Kind::LogGroup,
             ],
             // Once it is going, whatever is new is suspect.

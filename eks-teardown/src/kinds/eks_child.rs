@@ -93,10 +93,12 @@ impl<C: Child> Handler for C {
         true
     }
 
-    /// A failed deletion is tried again only once the leaked interfaces are gone.
+    /// A failed deletion is tried again only once the blockers that we can clear are gone.
     fn need(&self, resource: &Resource, other: &Resource) -> Option<Need> {
         let failed = !resource.facts.issues.is_empty();
-        (failed && other.facts.maker == Some(Maker::Cni)).then_some(Need::Soft)
+        let blocker = other.facts.maker == Some(Maker::Cni)
+            || other.facts.blocks.as_ref() == Some(&resource.key);
+        (failed && blocker).then_some(Need::Soft)
     }
 
     fn give_up(&self, resource: &Resource, history: &History) -> Option<String> {
@@ -105,7 +107,9 @@ impl<C: Child> Handler for C {
                 .then(|| "EKS accepted the delete, but never began it".into());
         };
         let may_pass_now = |issue: &Issue| match issue.code.as_str() {
-            "Ec2SecurityGroupDeletionFailure" => history.cleared.contains(&Kind::NetworkInterface),
+            "Ec2SecurityGroupDeletionFailure" => [Kind::NetworkInterface, Kind::SecurityGroup]
+                .iter()
+                .any(|kind| history.cleared.contains(kind)),
             "InternalFailure" | "IamThrottling" => true,
             _ => false,
         };
@@ -145,14 +149,15 @@ impl Child for NodeGroups {
             Operation::DescribeNodegroup,
             Operation::DeleteNodegroup,
         ],
-        after: &[Kind::NetworkInterface],
+        after: &[Kind::NetworkInterface, Kind::SecurityGroup],
         reveals: &[
             Kind::AutoScalingGroup,
             Kind::Instance,
             Kind::NetworkInterface,
+            Kind::SecurityGroup,
         ],
         scope: Scope::PrepareNodes,
-        sight: &[Kind::AutoScalingGroup, Kind::Instance],
+        sight: &[Kind::AutoScalingGroup, Kind::Instance, Kind::Volume],
         ..Traits::DEFAULT
     };
 

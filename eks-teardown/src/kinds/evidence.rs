@@ -19,9 +19,13 @@ pub(super) fn marked(
         (Some(parent), _) => format!("made by {parent}"),
         (None, Ownership::Unmarked) => return None,
         (None, _) => {
+            // People also use the old key as a plain label, on a bastion for one.
+            let controllers_use_it =
+                matches!(kind, Kind::LoadBalancer | Kind::TargetGroup | Kind::Volume);
+            let counts = |tag: &str| controllers_use_it || !tag.starts_with("KubernetesCluster=");
             let (_, tag) = tags
                 .clusters()
-                .find(|(name, _)| *name == inventory.cluster.as_str())?;
+                .find(|(name, tag)| *name == inventory.cluster.as_str() && counts(tag))?;
             format!("tag {tag}")
         }
     };
@@ -66,7 +70,7 @@ pub(super) fn namesake(inventory: &Inventory) -> Option<Decision> {
         .of_kind(Kind::AutoScalingGroup)
         .chain(inventory.of_kind(Kind::Instance));
     let other = compute.find(|resource| resource.facts.elsewhere)?;
-    Some(Decision::keep(format!(
+    Some(Decision::remain(format!(
         "its tag may mean the cluster of the same name that {other} is in"
     )))
 }

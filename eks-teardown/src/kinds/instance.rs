@@ -184,7 +184,7 @@ impl Handler for Instances {
             ],
             reveals: &[Kind::Instance, Kind::NetworkInterface],
             scope: Scope::PrepareNodes,
-            sight: &[Kind::NodeGroup, Kind::AutoScalingGroup],
+            sight: &[Kind::NodeGroup, Kind::AutoScalingGroup, Kind::Volume],
             ..Traits::DEFAULT
         }
     }

@@ -82,6 +82,7 @@ impl Handler for InstanceProfiles {
                 DeleteInstanceProfile,
             ],
             after: &[Kind::Cluster, Kind::Instance],
+            sight: &[Kind::Instance],
             ..Traits::DEFAULT
         }
     }

@@ -62,6 +62,7 @@ impl Handler for LaunchTemplates {
                 Kind::Cluster,
             ],
             scope: Scope::PrepareNodes,
+            sight: &[Kind::AutoScalingGroup, Kind::Instance],
             ..Traits::DEFAULT
         }
     }

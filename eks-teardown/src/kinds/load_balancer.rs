@@ -206,6 +206,8 @@ impl Handler for LoadBalancers {
             ],
             reveals: &[Kind::NetworkInterface],
             scope: Scope::Prepare,
+            // Only its balancer shows that the cloud provider made a group, and not Terraform.
+            sight: &[Kind::SecurityGroup],
             ..Traits::DEFAULT
         }
     }

@@ -96,7 +96,11 @@ impl Handler for LogGroups {
         options: &Options,
     ) -> Option<Refusal> {
         let facts = &resource.facts;
-        if inventory.held.is_some() || !facts.configured || options.delete_configured_logs {
+        if inventory.held.is_some()
+            || !facts.configured
+            || facts.newcomer
+            || options.delete_configured_logs
+        {
             return None;
         }
         let created_at = resource.facts.created_at;

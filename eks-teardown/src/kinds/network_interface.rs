@@ -94,7 +94,17 @@ async fn of_balancer(
     } else {
         return Ok(None);
     };
-    Ok(Some(awaited(interface, evidence, balancer)))
+    // A controller makes a classic balancer again under the same name.
+    let went = !path.contains('/')
+        && inventory.sees(balancer.kind)
+        && !inventory.resources.contains_key(&balancer);
+    let new = inventory
+        .get(KIND, interface.id())
+        .is_none_or(|before| before.facts.obstacle.is_some());
+    let back = went && new && describe_balancer(cx.clients, &id).await?.is_some();
+    let mut resource = awaited(interface, evidence, balancer);
+    resource.facts.obstacle = back.then(|| "its balancer is back".to_owned());
+    Ok(Some(resource))
 }
 
 fn of_nodes(inventory: &Inventory, interface: &NetworkInterface) -> Option<Resource> {

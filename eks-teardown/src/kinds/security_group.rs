@@ -126,7 +126,16 @@ async fn read(cx: Cx<'_>, query: Query) -> Result<Vec<Resource>> {
                 kept: rule.tags().contains(Tags::KEEP),
             })
             .collect();
-        if group.facts.maker.is_none() {
+        // EKS revokes no rule that refers to a node group's own group, and fails that node group.
+        let failed = |key: &mut Key| {
+            cx.inventory
+                .resources
+                .get(key)
+                .is_some_and(|owner| !owner.facts.issues.is_empty())
+        };
+        let referred_to = !group.facts.rules.is_empty();
+        group.facts.blocks = group.facts.parent.take_if(|key| referred_to && failed(key));
+        if group.facts.maker.is_none() && group.facts.blocks.is_none() {
             (group.facts.maker, group.facts.origin) =
                 made_by_use(cx.inventory, group).unwrap_or_default();
         }
@@ -211,6 +220,11 @@ impl Handler for SecurityGroups {
         read(cx, Query::ids("group-id", known)).await
     }
 
+    fn in_prepare(&self, group: &Resource, scope: Scope) -> bool {
+        group.facts.maker.is_some()
+            || (scope == Scope::PrepareNodes && group.facts.blocks.is_some())
+    }
+
     /// A group that cannot go is left whole: revoking the rules that refer to it would only cut
     /// the traffic of whatever still uses it.
     fn decide(
@@ -254,7 +268,7 @@ impl Handler for SecurityGroups {
     fn need(&self, group: &Resource, other: &Resource) -> Option<Need> {
         // Its rules may be what lets anyone reach a cluster that is still there.
         if other.kind() == Kind::Cluster {
-            return Some(Need::UnlessKept);
+            return group.facts.blocks.is_none().then_some(Need::UnlessKept);
         }
         let holds = |holder: &Holder| {
             holder.key == other.key || holder.instance.as_deref() == Some(other.id())

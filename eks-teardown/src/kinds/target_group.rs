@@ -6,7 +6,7 @@ use super::evidence::{bound_to, disowned, marked, network_maker, network_origin}
 use super::load_balancer::traffic;
 use super::{Cx, Handler, Need, Traits};
 use crate::plan::Decision;
-use crate::resource::Holder;
+use crate::resource::{Holder, Maker};
 use crate::{Inventory, Kind, Options, Resource, Scope};
 
 pub(super) struct TargetGroups;
@@ -35,7 +35,9 @@ async fn judge(cx: Cx<'_>, groups: Vec<TargetGroup>) -> Result<Vec<Resource>> {
                 .iter()
                 .map(|arn| Holder::new(Kind::LoadBalancer, arn))
                 .collect();
-            facts.maker = network_maker(tags).or(inventory.memory.maker(kind, arn));
+            // Auto Mode has users put its cluster tag on groups of their own, but never a stack tag.
+            let made = |maker: &Maker| *maker != Maker::AutoMode || facts.origin.is_some();
+            facts.maker = network_maker(tags).filter(made);
             if facts.veto.is_none() {
                 let Some(targets) = elbv2.describe_targets(arn).await.or_absent()? else {
                     continue;

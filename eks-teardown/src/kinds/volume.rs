@@ -69,6 +69,7 @@ impl Handler for Volumes {
             stage: 3,
             operations: &[Operation::DescribeVolumes, Operation::DeleteVolume],
             after: &[Kind::Cluster, Kind::Instance],
+            sight: &[Kind::AutoScalingGroup, Kind::Instance],
             ..Traits::DEFAULT
         }
     }

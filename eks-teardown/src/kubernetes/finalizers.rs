@@ -12,6 +12,9 @@ use crate::plan::decide_all;
 use crate::report::Record;
 use crate::{Inventory, Kind, Scope};
 
+const NODE_CLASS: ObjectKind =
+    ObjectKind::new("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses");
+
 /// Argo CD heals a deleted object after about five seconds.
 const SELF_HEAL: Duration = Duration::from_secs(15);
 
@@ -33,10 +36,12 @@ fn is_known(finalizer: &str) -> bool {
 }
 
 impl Phase<'_> {
-    /// Call it after the last scan, which is what proves the AWS resources gone.
-    pub(crate) async fn finish(&self, inventory: &Inventory, record: &mut Record) {
-        if !self.options.scope.is_prepare() || inventory.presence != Presence::Live {
-            return;
+    /// Call it after a scan of everything, which is what proves the AWS resources gone. Says
+    /// whether it did anything, which it does only once.
+    pub(crate) async fn finish(&mut self, inventory: &Inventory, record: &mut Record) -> bool {
+        let due = self.options.scope.is_prepare() && inventory.presence == Presence::Live;
+        if !due || std::mem::replace(&mut self.finished, true) {
+            return false;
         }
         let result = match &self.api {
             Some(api) => self
@@ -51,9 +56,9 @@ impl Phase<'_> {
         if let Err(why) = result {
             self.warn(record, format!(
                 "The Kubernetes objects could not be checked{why}, so a controller may make their \
-                 balancers again, and their finalizers may hold Terraform up."
-            ));
+                 balancers again, and their finalizers may hold Terraform up." ));
         }
+        self.api.is_some()
     }
 
     async fn try_finish(
@@ -92,6 +97,17 @@ impl Phase<'_> {
                 record.problems.push(format!("{object} is still there, and will make a balancer. Delete it, or suspend {who}, then run again."));
             }
         }
+        for object in now.iter().filter(|object| object.is_deleting()) {
+            for finalizer in object.finalizers().filter(|name| !is_known(name)) {
+                self.warn(
+                    record,
+                    format!(
+                        "{object} waits for the finalizer {finalizer}, which may hold Terraform up."
+                    ),
+                );
+            }
+        }
+        self.warn_of_node_classes(api, record).await?;
         for old in self
             .deleted
             .iter()
@@ -102,6 +118,29 @@ impl Phase<'_> {
                     record,
                     format!("{old} is gone, but {who} may put it back at its next sync."),
                 );
+            }
+        }
+        Ok(())
+    }
+
+    /// A node class's finalizer stands for its instance profile, which `prepare` leaves.
+    async fn warn_of_node_classes(
+        &self,
+        api: &KubernetesClient,
+        record: &mut Record,
+    ) -> Result<()> {
+        if self.options.scope != Scope::PrepareNodes {
+            return Ok(());
+        }
+        for class in within(PATIENCE, list(api, NODE_CLASS)).await? {
+            if class
+                .finalizers()
+                .any(|name| name == "karpenter.k8s.aws/termination")
+            {
+                self.warn(record, format!(
+                    "{class} has Karpenter's finalizer, and Karpenter may have gone with the nodes. \
+                     If Terraform deletes it, remove the finalizer first; `sweep` takes its instance profile."
+                ));
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use eks_teardown_core::{
     Error, ErrorKind, Event, Filter, InstanceState, KubernetesClient, Object, ObjectKind, OrAbsent,
     Page, Result, Selector,
 };
-use eks_teardown_waiters::{Verdict as Judgement, Waiter};
+use eks_teardown_waiters::{Judgement, Waiter};
 
 use super::objects::{is_node_pool, makes};
 use super::snapshot::{PATIENCE, spared, within};
@@ -15,10 +15,13 @@ use crate::kinds::describe_balancer;
 use crate::plan::decide_all;
 use crate::report::Record;
 use crate::resource::Maker;
-use crate::{Inventory, Kind, Options, Resource, Teardown};
+use crate::{Inventory, Kind, Options, Resource, Scope, Teardown};
 
 /// How long the controllers may go without removing any balancer.
 const STALL: Duration = Duration::from_secs(60);
+
+/// How long the controllers get for the rest of their work, once the balancers have gone.
+const CLEAN_UP: Duration = Duration::from_secs(300);
 
 /// How long Karpenter gets to end its instances.
 const NODE_POOLS: Duration = Duration::from_secs(120);
@@ -30,6 +33,7 @@ pub(crate) struct Phase<'a> {
     pub(super) deleted: Vec<Object>,
     /// The API, for as long as it answers.
     pub(super) api: Option<KubernetesClient>,
+    pub(super) finished: bool,
 }
 
 impl<'a> Phase<'a> {
@@ -39,6 +43,7 @@ impl<'a> Phase<'a> {
             options,
             deleted: Vec::new(),
             api: None,
+            finished: false,
         }
     }
 
@@ -105,7 +110,10 @@ impl<'a> Phase<'a> {
         let name = "aws-load-balancer-controller";
         self.drop_if_dead(api, &mut balancers, Maker::LoadBalancerController, name)
             .await?;
-        self.await_balancers(&balancers).await;
+        let controllers_work = self.await_balancers(&balancers).await;
+        if controllers_work && self.options.scope == Scope::PrepareNodes {
+            self.await_objects(api, &balancers).await;
+        }
         Ok(())
     }
 
@@ -192,7 +200,7 @@ impl<'a> Phase<'a> {
         Waiter::new(awaiting)
             .timeout(timeout)
             .max_delay(self.teardown.max_delay)
-            .clock(self.teardown.clients.clock().clone())
+            .with_clock(self.teardown.clients.clock().clone())
             .on_event(self.teardown.events.forward())
     }
 
@@ -205,7 +213,8 @@ impl<'a> Phase<'a> {
         )));
     }
 
-    async fn await_balancers(&self, balancers: &[&Resource]) {
+    /// Says whether they all went.
+    async fn await_balancers(&self, balancers: &[&Resource]) -> bool {
         let mut left: BTreeSet<String> = balancers
             .iter()
             .map(|found| found.id().to_owned())
@@ -227,8 +236,45 @@ impl<'a> Phase<'a> {
             let waiter = self.waiter("the controllers to delete a balancer", STALL);
             match waiter.until(probe, judge).await {
                 Ok(waited) => left = waited.into_value(),
-                Err(error) => return self.note_failed_wait(&error),
+                Err(error) => {
+                    self.note_failed_wait(&error);
+                    return false;
+                }
             }
+        }
+        true
+    }
+
+    /// A controller lets go of an object only when its security groups have gone too. If it dies
+    /// with the nodes before that, its webhook refuses the patch that would clear the finalizer.
+    async fn await_objects(&self, api: &KubernetesClient, balancers: &[&Resource]) {
+        let mut objects = Vec::from_iter(&self.deleted);
+        objects.retain(|object| balancers.iter().any(|balancer| makes(object, balancer)));
+        let objects = &objects;
+        let probe = || async move {
+            for &object in objects {
+                let now = api
+                    .get(object.kind(), object.namespace(), object.name())
+                    .await
+                    .or_absent()?;
+                if now.is_some_and(|now| now.uid() == object.uid()) {
+                    return Ok(Some(object));
+                }
+            }
+            Ok(None)
+        };
+        let judge = |left: &Option<&Object>| {
+            left.map_or(Judgement::done(), |left| {
+                Judgement::pending(left.to_string())
+            })
+        };
+        if !objects.is_empty()
+            && let Err(error) = self
+                .waiter("the controllers to finish", CLEAN_UP)
+                .until(probe, judge)
+                .await
+        {
+            self.note_failed_wait(&error);
         }
     }
 

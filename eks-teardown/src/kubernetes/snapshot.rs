@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::objects::{
     addresses, balanced, is_node_pool, list, makes, node_pools, provisioned_volume,
 };
-use crate::plan::{Decisions, ObjectStep};
+use crate::plan::{Decision, Decisions, ObjectStep};
 use crate::{Inventory, Kind, Options, Resource, Scope, Verdict};
 
 const PROBE: Duration = Duration::from_secs(10);
@@ -94,6 +94,29 @@ impl Snapshot {
         self.objects
             .iter()
             .find(|object| addresses(object).any(|name| name.eq_ignore_ascii_case(dns_name)))
+    }
+
+    /// In `prepare` the controllers live on, and make a spared object's balancer again.
+    pub(crate) fn hold_back_balancers(
+        &self,
+        inventory: &Inventory,
+        options: &Options,
+        decisions: &mut Decisions,
+    ) {
+        for object in self.objects.iter().filter(|object| !object.is_deleting()) {
+            let Some(reason) = spared(object, inventory, options, decisions) else {
+                continue;
+            };
+            for balancer in inventory
+                .of_kind(Kind::LoadBalancer)
+                .filter(|found| makes(object, found))
+            {
+                if decisions[&balancer.key].goes() {
+                    let reason = format!("{object} would make it again, and is spared: {reason}");
+                    decisions.insert(balancer.key.clone(), Decision::remain(reason));
+                }
+            }
+        }
     }
 
     pub(crate) fn steps(

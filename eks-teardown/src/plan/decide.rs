@@ -55,7 +55,13 @@ pub(crate) fn decide_all(inventory: &Inventory, options: &Options) -> Decisions 
         pinned: pinned(inventory),
     };
     let decide = |resource: &Resource| (resource.key.clone(), planner.decide(resource));
-    inventory.resources().map(decide).collect()
+    let mut decisions = inventory.resources().map(decide).collect();
+    if options.scope.is_prepare() {
+        inventory
+            .kubernetes
+            .hold_back_balancers(inventory, options, &mut decisions);
+    }
+    decisions
 }
 
 /// The longest chain of owners is a volume, its instance, their group and its node group. A loop
@@ -167,7 +173,9 @@ impl Planner<'_> {
                 "deleting it would take {kept}, which must stay: {why}"
             ));
         }
-        if facts.newcomer && resource.kind() != Kind::LogGroup {
+        // With no live cluster to go by, the first listing may already have held the next one's.
+        let suspect = inventory.held.is_none() && !facts.proven && inventory.successor_in_sight();
+        if (facts.newcomer || suspect) && resource.kind() != Kind::LogGroup {
             return Decision::remain(
                 "it was not seen while the cluster lived and has no controller's mark, so it may be \
                  the next cluster's; if none is being created, run again without the inventory",

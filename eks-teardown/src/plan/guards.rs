@@ -103,7 +103,7 @@ pub(crate) fn refusals(
                 }),
         );
     }
-    if inventory.held.is_none() && inventory.given_vpc.is_none() {
+    if may_be_self_managed(inventory) {
         let counts = |found: &&Resource| {
             found.facts.at_work && found.facts.veto.is_none() && !found.facts.newcomer
         };
@@ -121,6 +121,16 @@ pub(crate) fn refusals(
         refusals.extend(inventory.resources().filter_map(guard));
     }
     refusals
+}
+
+/// A cluster that is only registered through EKS Connector has no VPC and no issuer, and what
+/// bears its name is a self-managed cluster's.
+fn may_be_self_managed(inventory: &Inventory) -> bool {
+    let by_eks = inventory
+        .held
+        .as_ref()
+        .is_some_and(|held| held.issuer.is_some());
+    !by_eks && inventory.vpc().is_none()
 }
 
 fn wrong_place(inventory: &Inventory, options: &Options) -> Option<Refusal> {
@@ -165,9 +175,9 @@ pub(crate) fn blind_guard(inventory: &Inventory, options: &Options) -> Option<Ki
     let at_work = [Kind::Instance, Kind::AutoScalingGroup, Kind::LoadBalancer];
     let at_work = at_work
         .into_iter()
-        .filter(|_| inventory.given_vpc.is_none());
-    let logs = (!options.scope.is_prepare()).then_some(Kind::LogGroup);
+        .filter(|_| may_be_self_managed(inventory));
+    let logs = (!options.scope.is_prepare() && inventory.held.is_none()).then_some(Kind::LogGroup);
     at_work
         .chain(logs)
-        .find(|kind| inventory.held.is_none() && inventory.blind_to(*kind).is_some())
+        .find(|kind| inventory.blind_to(*kind).is_some())
 }

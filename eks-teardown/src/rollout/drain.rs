@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eks_teardown_core::{Elapsed, Error, ErrorKind, NodeGroup, Object, OrAbsent, Result};
-use eks_teardown_waiters::{Look, Verdict};
+use eks_teardown_waiters::{Judgement, Look};
 use tokio::sync::Mutex;
 
 use super::group::{has_failed, may_delete, size};
@@ -69,7 +69,7 @@ impl Run<'_> {
         let mut best = None;
         let judge = |look: Look<'_, Option<Unfinished>>| {
             let Some(round) = look.value() else {
-                return Verdict::done();
+                return Judgement::done();
             };
             let (score, since) = best.get_or_insert((round.score, look.answered()));
             if round.score > *score {
@@ -79,11 +79,11 @@ impl Run<'_> {
                     "the drain of node group {name} has stalled for {}",
                     Elapsed(limit)
                 );
-                return Verdict::failed(
+                return Judgement::failed(
                     Error::new(ErrorKind::Failed, message).with_last_seen(&round.saw),
                 );
             }
-            Verdict::pending(&round.saw)
+            Judgement::pending(&round.saw)
         };
         let waiter = self
             .session

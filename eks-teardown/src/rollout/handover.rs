@@ -2,7 +2,7 @@
 
 use eks_teardown_core::{Error, ErrorKind, NodeGroup, OrAbsent, Result, Status};
 use eks_teardown_naming::{Comparison, NodeGroupSpec, ScalingConfig};
-use eks_teardown_waiters::Verdict;
+use eks_teardown_waiters::Judgement;
 
 use super::group::{failure, has_failed, is_doomed, may_delete, size};
 use super::nodes::{Nodes, is_cordoned, is_ready};
@@ -123,7 +123,7 @@ impl Run<'_> {
         if had < wanted {
             let spec = NodeGroupSpec::new()
                 .with_scaling_config(ScalingConfig::new().with_desired_size(wanted));
-            self.update_in_place(&Comparison::new().with_desired_size(true), group, &spec)
+            self.update_in_place(&Comparison::new().compare_desired_size(true), group, &spec)
                 .await?;
         }
         Ok(had.max(wanted))
@@ -189,7 +189,7 @@ impl Run<'_> {
         let judge = |shortfall: &Option<String>| {
             shortfall
                 .as_ref()
-                .map_or_else(Verdict::done, Verdict::pending)
+                .map_or_else(Judgement::done, Judgement::pending)
         };
         waiter.until(|| self.shortfall(nodes, heir), judge).await?;
         Ok(())

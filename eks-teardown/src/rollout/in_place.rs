@@ -2,7 +2,7 @@
 
 use eks_teardown_core::{Error, ErrorKind, NodeGroup, Result, Tags};
 use eks_teardown_naming::{Change, Comparison, NodeGroupSpec, Update};
-use eks_teardown_waiters::Verdict;
+use eks_teardown_waiters::Judgement;
 
 use super::Run;
 use super::group::{failure, has_failed, is_doomed, live_spec};
@@ -45,9 +45,9 @@ impl Run<'_> {
             break;
         }
         let judge = |now: &NodeGroup| match comparison.compare(&live_spec(now), spec) {
-            Ok(Change::Nothing) => Verdict::done(),
-            Ok(change) => Verdict::pending(format!("still to do: {change}")),
-            Err(error) => Verdict::failed(error.into()),
+            Ok(Change::Nothing) => Judgement::done(),
+            Ok(change) => Judgement::pending(format!("still to do: {change}")),
+            Err(error) => Judgement::failed(error.into()),
         };
         let waiter = self
             .session

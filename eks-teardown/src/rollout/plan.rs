@@ -35,7 +35,7 @@ type Decision = (String, RolloutAction, Next);
 
 impl Run<'_> {
     pub(super) fn comparison(&self) -> Comparison {
-        Comparison::new().with_desired_size(self.rollout.desired_size)
+        Comparison::new().compare_desired_size(self.rollout.desired_size)
     }
 
     /// Only the plans before a call's first change are `adopting`. A later one could otherwise take

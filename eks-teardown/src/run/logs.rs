@@ -184,7 +184,7 @@ impl Windows {
                         clients: teardown.clients.clone(),
                         inventory: inventory.clone(),
                         options: options.clone(),
-                        read_lag: teardown.max_delay.min(Duration::from_secs(5)),
+                        read_lag: teardown.read_lag(),
                         asked: AtomicU32::new(0),
                     }),
                     returns: self.returns.clone(),
@@ -345,7 +345,11 @@ impl Window {
                     continue;
                 }
             }
-            let Err(error) = result else { break };
+            let Err(error) = result else {
+                // So that the last look shows a flush from the window's last moments.
+                tokio::time::sleep(self.teardown.read_lag()).await;
+                break;
+            };
             let spared = names.iter().position(|name| error.resource() == Some(name));
             match spared.filter(|_| error.kind() == ErrorKind::Refused) {
                 Some(index) => drop(names.remove(index)),

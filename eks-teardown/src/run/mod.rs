@@ -52,6 +52,8 @@ pub(crate) struct Run<'a> {
     /// Every identity seen, and how often new ones of a kind came after some had gone.
     seen: BTreeSet<(Kind, String)>,
     comebacks: BTreeMap<Kind, u32>,
+    /// What was left because it came back too often.
+    fought_over: Vec<Key>,
     /// Since when each kind has been awaited, for the events.
     awaited: BTreeMap<Kind, Instant>,
     /// Rounds since the last accepted delete.
@@ -76,6 +78,7 @@ impl<'a> Run<'a> {
             failing: BTreeMap::new(),
             seen: BTreeSet::new(),
             comebacks: BTreeMap::new(),
+            fought_over: Vec::new(),
             awaited: BTreeMap::new(),
             idle: 0,
             watching: false,
@@ -138,8 +141,10 @@ impl<'a> Run<'a> {
             } else if !last_look {
                 last_look = true;
                 self.begin_last_look()?;
+            } else if phase.finish(&self.inventory, &mut self.record).await {
+                // That took time, in which a controller may have made something again.
+                last_look = false;
             } else {
-                phase.finish(&self.inventory, &mut self.record).await;
                 self.record
                     .stops
                     .extend(windows.unfinished(&self.inventory, &self.options));

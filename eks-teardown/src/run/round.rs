@@ -117,6 +117,13 @@ impl Run<'_> {
                 None => {
                     moved = true;
                     self.progress.remove(&old.key);
+                    if old.kind() == Kind::Cluster {
+                        // Every controller has died with it.
+                        self.comebacks.clear();
+                        self.fought_over
+                            .drain(..)
+                            .for_each(|key| drop(self.progress.remove(&key)));
+                    }
                     self.progress
                         .values_mut()
                         .for_each(|other| other.history.cleared.extend([old.kind()]));
@@ -149,6 +156,7 @@ impl Run<'_> {
                 for key in keys {
                     self.progress.entry(key.clone()).or_default().failure =
                         Some(Failure::lasting(reason));
+                    self.fought_over.push(key.clone());
                 }
             }
         }

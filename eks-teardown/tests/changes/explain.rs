@@ -76,9 +76,9 @@ async fn waiting_helps_with_a_balancers_interface_only_once_the_balancer_is_gone
             Operation::DescribeLoadBalancers,
             Operation::DescribeClassicLoadBalancers,
         ]));
-        let unread = explain(&account, group).await;
+        let unseen = explain(&account, group).await;
         assert_eq!(
-            (holder(&unread, interface).waiting(), unread.is_complete()),
+            (holder(&unseen, interface).waiting(), unseen.is_complete()),
             (Waiting::Unknown, false)
         );
 
@@ -275,7 +275,7 @@ async fn a_failed_read_never_reads_as_nothing() {
     ]));
     let explanation = explain(&account, subnet).await;
     assert_eq!(
-        (explanation.is_complete(), explanation.unread().len()),
+        (explanation.is_complete(), explanation.unseen().len()),
         (false, 2)
     );
     let text = explanation.to_string();

@@ -195,7 +195,9 @@ async fn a_cluster_that_has_taken_the_name_is_left_alone() {
                     .unwrap();
             });
         stage.rollout().apply(&bigger()).await.unwrap_err();
-        let last_night = stage.rollout().created_before(stage.cluster.created_at());
+        let last_night = stage
+            .rollout()
+            .created_no_later_than(stage.cluster.created_at());
         fails(
             last_night.apply(&bigger()).await,
             ErrorKind::Refused,

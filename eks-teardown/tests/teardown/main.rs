@@ -11,6 +11,7 @@ mod library;
 mod logs;
 mod ownership;
 mod prepare;
+mod real_accounts;
 mod stage;
 mod variety;
 mod volumes;

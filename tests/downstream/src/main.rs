@@ -122,7 +122,7 @@ async fn waiters() -> Checked {
         .timeout(Duration::from_secs(60))
         .until(
             || async { Ok(()) },
-            |()| eks_teardown_waiters::Verdict::pending("not yet"),
+            |()| eks_teardown_waiters::Judgement::pending("not yet"),
         )
         .await;
     assert_eq!(

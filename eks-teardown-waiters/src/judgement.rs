@@ -7,7 +7,7 @@ use eks_teardown_core::Error;
 /// What a judge makes of one poll.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Verdict {
+pub struct Judgement {
     pub(crate) state: State,
     pub(crate) again_within: Option<Duration>,
 }
@@ -19,7 +19,7 @@ pub(crate) enum State {
     Failed(Error),
 }
 
-impl Verdict {
+impl Judgement {
     fn new(state: State) -> Self {
         Self {
             state,
