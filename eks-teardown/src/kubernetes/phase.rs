@@ -57,6 +57,10 @@ impl<'a> Phase<'a> {
         self.carry_on(result.map(|()| api), record);
     }
 
+    pub(crate) fn has_api(&self) -> bool {
+        self.api.is_some()
+    }
+
     /// Whether [`Self::remove_node_pools`] has anything to do.
     pub(crate) fn has_node_pools(&self, inventory: &Inventory) -> bool {
         self.api.is_some() && self.doomed(inventory).into_iter().any(is_node_pool)

@@ -16,13 +16,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-use eks_teardown_core::{Error, ErrorKind, Event, Result};
+use eks_teardown_core::{Elapsed, Error, ErrorKind, Event, Result};
 use tokio::time::{Instant, sleep};
 
 use self::logs::Windows;
 use self::progress::Progress;
 use self::round::Pace;
 use self::standing::{Standing, standings};
+use crate::inventory::Presence;
 use crate::plan::{Decisions, blind_guard, decide_all, refusals};
 use crate::report::Record;
 use crate::resource::Key;
@@ -32,6 +33,9 @@ use crate::{Guard, Inventory, Kind, Options, Refusal, Teardown, Unseen, kubernet
 /// How long throttling or passing faults may keep one call from succeeding before the run gives
 /// up on it.
 const FAULT_PATIENCE: Duration = Duration::from_secs(600);
+
+/// How long a controller gets to notice that its balancer is gone. A guess: none states a bound.
+const RESYNC: Duration = Duration::from_secs(150);
 
 pub(crate) struct Run<'a> {
     teardown: &'a Teardown,
@@ -56,6 +60,8 @@ pub(crate) struct Run<'a> {
     fought_over: Vec<Key>,
     /// Since when each kind has been awaited, for the events.
     awaited: BTreeMap<Kind, Instant>,
+    /// When a balancer last went, or else when the run began, as one may have gone just before.
+    balancer_deleted_at: Instant,
     /// Rounds since the last accepted delete.
     idle: u32,
     /// Whether a quiet window is under way, and how often a log group has come back.
@@ -80,6 +86,7 @@ impl<'a> Run<'a> {
             comebacks: BTreeMap::new(),
             fought_over: Vec::new(),
             awaited: BTreeMap::new(),
+            balancer_deleted_at: Instant::now(),
             idle: 0,
             watching: false,
             returns: Arc::default(),
@@ -139,6 +146,9 @@ impl<'a> Run<'a> {
             } else if windows.is_busy() {
                 windows.next().await;
             } else if !last_look {
+                if !phase.has_api() {
+                    self.give_controllers_time().await;
+                }
                 last_look = true;
                 self.begin_last_look()?;
             } else if phase.finish(&self.inventory, &mut self.record).await {
@@ -152,6 +162,29 @@ impl<'a> Run<'a> {
             }
         }
         self.save()
+    }
+
+    /// In `prepare` the controllers live on, and without the API their objects do too. Looking too
+    /// soon after their balancers went would show a clean account that is about not to be.
+    async fn give_controllers_time(&self) {
+        let (memory, kind) = (&self.inventory.memory, Kind::LoadBalancer);
+        let had_any = memory
+            .owned(kind)
+            .any(|id| memory.maker(kind, id).is_some());
+        let wait = RESYNC.min(self.teardown.max_delay.saturating_mul(30));
+        let left = wait.saturating_sub(self.balancer_deleted_at.elapsed());
+        if self.options.scope.is_prepare()
+            && self.inventory.presence == Presence::Live
+            && had_any
+            && !left.is_zero()
+        {
+            let note = format!(
+                "looking again in {}, in case a controller makes a balancer again",
+                Elapsed(left)
+            );
+            self.teardown.events.emit(Event::note(note));
+            sleep(left).await;
+        }
     }
 
     /// Lists everything once more, trusting nothing that earlier listings passed over, and gives

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eks_teardown_core::{Error, ErrorKind, Result};
+use tokio::time::Instant;
 
 use super::Run;
 use super::progress::{Failure, Progress};
@@ -117,6 +118,9 @@ impl Run<'_> {
                 None => {
                     moved = true;
                     self.progress.remove(&old.key);
+                    if old.kind() == Kind::LoadBalancer {
+                        self.balancer_deleted_at = Instant::now();
+                    }
                     if old.kind() == Kind::Cluster {
                         // Every controller has died with it.
                         self.comebacks.clear();
