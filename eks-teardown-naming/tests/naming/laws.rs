@@ -29,7 +29,7 @@ proptest! {
 
     #[test]
     fn carrying_out_a_verdict_leaves_nothing_to_do((live, desired) in strategies::spec_pair(), sized: bool) {
-        let comparison = Comparison::new().with_desired_size(sized);
+        let comparison = Comparison::new().compare_desired_size(sized);
         let after = match comparison.compare(&live, &desired)? {
             Change::InPlace(updates) => updates.iter().fold(live, |spec, it| it.apply_to(spec)),
             Change::Replace(replacement) => replacement.spec().for_create()?,

@@ -149,13 +149,14 @@ fn strangers<'a>(
     inventory: &'a Inventory,
 ) -> impl Iterator<Item = &'a Holder> {
     let memory = &inventory.memory;
-    group.facts.holders.iter().filter(|holder| {
-        !memory.owns(holder.key.kind, &holder.key.id)
-            && !holder
-                .instance
-                .as_ref()
-                .is_some_and(|id| memory.owns(Kind::Instance, id))
-    })
+    group
+        .facts
+        .holders
+        .iter()
+        .filter(|holder| match &holder.instance {
+            Some(instance) => !memory.owns(Kind::Instance, instance),
+            None => !memory.owns(holder.key.kind, &holder.key.id),
+        })
 }
 
 /// Whether a service may be about to let go: Fargate's interfaces, for one, outlast their pods.

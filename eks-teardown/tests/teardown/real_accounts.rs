@@ -77,3 +77,19 @@ async fn prepare_does_not_delete_a_balancer_that_a_spared_object_would_make_agai
     assert_eq!(stage.carry_out(plan).await.outcome(), Outcome::Remains);
     assert!(stage.writes_to(balancer.id()).is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_instance_keeps_its_group_also_after_a_scan_that_could_not_see_it() {
+    let stage = Stage::with_nodes();
+    let nodes = stage.ours.add_karpenter("default", 1);
+    stage.account.tag(&nodes.instances()[0], KEEP, "").unwrap();
+    stage
+        .account
+        .inject(Fault::deny().on(Operation::DescribeInstances));
+    let blind = stage.discover().await;
+    stage.account.clear_faults();
+    assert_eq!(
+        stage.resume(blind, &destroy()).await.outcome(),
+        Outcome::Clean
+    );
+}
