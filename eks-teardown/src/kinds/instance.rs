@@ -200,8 +200,9 @@ impl Handler for Instances {
         read(cx, Query::ids("instance-id", known)).await
     }
 
-    fn comebacks(&self, _: Scope) -> u32 {
-        5
+    /// In `prepare`, a Karpenter on Fargate outlives the run.
+    fn comebacks(&self, scope: Scope) -> u32 {
+        if scope.is_prepare() { 2 } else { 5 }
     }
 
     fn patience(&self, _: &Resource, _: &Inventory) -> Option<Duration> {

@@ -48,6 +48,7 @@ impl Run<'_> {
         }
 
         self.record.wrote |= !batches.is_empty();
+        self.terminated |= batches.contains_key(&Kind::Instance);
         let cx = Cx {
             clients: &self.teardown.clients,
             inventory: &self.inventory,

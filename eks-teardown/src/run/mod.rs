@@ -28,13 +28,16 @@ use crate::plan::{Decisions, blind_guard, decide_all, refusals};
 use crate::report::Record;
 use crate::resource::Key;
 use crate::scan::Wanted;
-use crate::{Guard, Inventory, Kind, Options, Refusal, Teardown, Unseen, kubernetes};
+use crate::{Guard, Inventory, Kind, Options, Refusal, Scope, Teardown, Unseen, kubernetes};
 
 /// How long throttling or passing faults may keep one call from succeeding before the run gives
 /// up on it.
 const FAULT_PATIENCE: Duration = Duration::from_secs(600);
 
-/// How long a controller gets to notice that its balancer is gone. A guess: none states a bound.
+/// What controllers make again.
+const REMADE: [Kind; 2] = [Kind::LoadBalancer, Kind::Instance];
+
+/// How long a controller gets to notice that one has gone. A guess: none states a bound.
 const RESYNC: Duration = Duration::from_secs(150);
 
 pub(crate) struct Run<'a> {
@@ -60,8 +63,11 @@ pub(crate) struct Run<'a> {
     fought_over: Vec<Key>,
     /// Since when each kind has been awaited, for the events.
     awaited: BTreeMap<Kind, Instant>,
-    /// When a balancer last went, or else when the run began, as one may have gone just before.
-    balancer_deleted_at: Instant,
+    /// When something of a [`REMADE`] kind last went, or else when the run began, as one may have
+    /// gone just before.
+    last_removal: Instant,
+    /// Whether we terminated an instance ourselves, and so its node pool did not.
+    terminated: bool,
     /// Rounds since the last accepted delete.
     idle: u32,
     /// Whether a quiet window is under way, and how often a log group has come back.
@@ -86,7 +92,8 @@ impl<'a> Run<'a> {
             comebacks: BTreeMap::new(),
             fought_over: Vec::new(),
             awaited: BTreeMap::new(),
-            balancer_deleted_at: Instant::now(),
+            last_removal: Instant::now(),
+            terminated: false,
             idle: 0,
             watching: false,
             returns: Arc::default(),
@@ -146,9 +153,7 @@ impl<'a> Run<'a> {
             } else if windows.is_busy() {
                 windows.next().await;
             } else if !last_look {
-                if !phase.has_api() {
-                    self.give_controllers_time().await;
-                }
+                self.give_controllers_time(phase.has_api()).await;
                 last_look = true;
                 self.begin_last_look()?;
             } else if phase.finish(&self.inventory, &mut self.record).await {
@@ -164,22 +169,25 @@ impl<'a> Run<'a> {
         self.save()
     }
 
-    /// In `prepare` the controllers live on, and without the API their objects do too. Looking too
-    /// soon after their balancers went would show a clean account that is about not to be.
-    async fn give_controllers_time(&self) {
-        let (memory, kind) = (&self.inventory.memory, Kind::LoadBalancer);
-        let had_any = memory
-            .owned(kind)
-            .any(|id| memory.maker(kind, id).is_some());
+    /// In `prepare` the controllers may live on, and make again what went while its object stayed.
+    /// Looking too soon would show a clean account that is about not to be.
+    async fn give_controllers_time(&self, has_api: bool) {
+        let memory = &self.inventory.memory;
+        let had_any = |kind| {
+            memory
+                .owned(kind)
+                .any(|id| memory.maker(kind, id).is_some())
+        };
+        let may_return = match self.options.scope {
+            Scope::Prepare => !has_api && had_any(Kind::LoadBalancer),
+            Scope::PrepareNodes => self.terminated || (!has_api && REMADE.into_iter().any(had_any)),
+            Scope::Destroy | Scope::Sweep => false,
+        };
         let wait = RESYNC.min(self.teardown.max_delay.saturating_mul(30));
-        let left = wait.saturating_sub(self.balancer_deleted_at.elapsed());
-        if self.options.scope.is_prepare()
-            && self.inventory.presence == Presence::Live
-            && had_any
-            && !left.is_zero()
-        {
+        let left = wait.saturating_sub(self.last_removal.elapsed());
+        if may_return && self.inventory.presence == Presence::Live && !left.is_zero() {
             let note = format!(
-                "looking again in {}, in case a controller makes a balancer again",
+                "looking again in {}, in case a controller replaces what went",
                 Elapsed(left)
             );
             self.teardown.events.emit(Event::note(note));

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use eks_teardown_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 
-use super::Run;
 use super::progress::{Failure, Progress};
+use super::{REMADE, Run};
 use crate::kinds::handler;
 use crate::resource::Key;
 use crate::scan::Wanted;
@@ -118,8 +118,8 @@ impl Run<'_> {
                 None => {
                     moved = true;
                     self.progress.remove(&old.key);
-                    if old.kind() == Kind::LoadBalancer {
-                        self.balancer_deleted_at = Instant::now();
+                    if REMADE.contains(&old.kind()) {
+                        self.last_removal = Instant::now();
                     }
                     if old.kind() == Kind::Cluster {
                         // Every controller has died with it.
