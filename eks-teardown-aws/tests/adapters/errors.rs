@@ -185,7 +185,10 @@ async fn core_alone_retries() {
     let script = Script::reply(400, json!({ "__type": "ThrottlingException" })).await;
     let logs = LogsClient::new(Logs::from_config(&script.config()));
     assert_eq!(
-        logs.delete_log_group("a").await.unwrap_err().kind(),
+        logs.describe_log_groups("a", None)
+            .await
+            .unwrap_err()
+            .kind(),
         Throttled
     );
     assert_eq!(script.requests().len(), 8);

@@ -62,6 +62,8 @@ async fn a_lost_reply_is_applied_and_logged_with_its_origin() -> Result<()> {
     let account = Account::new(1);
     let cluster = account.cluster("ci-a").logging().create()?;
     account.inject(Fault::lost_reply().on_writes().times(1));
+    let lost = account.logs().delete_log_group(&cluster.log_group()).await;
+    assert_eq!(lost.unwrap_err().kind(), ErrorKind::Unavailable);
     assert_eq!(
         code(account.logs().delete_log_group(&cluster.log_group()).await),
         "ResourceNotFoundException"
