@@ -133,3 +133,14 @@ fn a_name_is_reusable_unless_a_flush_comes_after_the_window() {
     let control = cycles(Remover::TerraformAlone, Flushes::InsideWindow);
     assert!(control.violations() > 0, "{control}");
 }
+
+/// A kept group with no balancer left, and a run that ends between its window and its last look.
+#[test]
+fn seeds_with_rare_turns_break_no_rule() {
+    for seed in [
+        14055, 33610, 61994, 82760, 17637, 50972, 53950, 55132, 80661, 91264,
+    ] {
+        let failures = campaign::run(seed..seed + 1, 1).failures();
+        assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    }
+}

@@ -247,7 +247,13 @@ impl Record {
             Outcome::CleanButSkipped
         };
         let next = self.next(outcome, &resources, &inventory);
-        let (reusable, reusable_reason) = reusable(&inventory, options, &self.unsure);
+        let (reusable, reusable_reason) = match reusable(&inventory, options, &self.unsure) {
+            (Reusable::Yes, _) if !self.stops.is_empty() => (
+                Reusable::Unknown,
+                "the run stopped before its last look".to_owned(),
+            ),
+            answer => answer,
+        };
         heading.refusals = self.refusals;
         self.stops.append(&mut self.problems);
         Report {

@@ -179,7 +179,7 @@ pub(super) fn spared(
         .iter()
         .flat_map(|kind| inventory.of_kind(*kind))
         .filter(|found| makes(object, found));
-    let mut at_stake = made.flat_map(|resource| {
+    let at_stake = made.flat_map(|resource| {
         // A controller's group that several balancers share names no object, and goes with the last.
         let used = resource
             .facts
@@ -190,7 +190,20 @@ pub(super) fn spared(
             used.filter(|used| used.kind() == Kind::SecurityGroup && used.facts.maker.is_some());
         std::iter::once(resource).chain(groups)
     });
+    // With its balancer gone, nothing says which object's end would take such a group along.
+    let adrift = inventory.of_kind(Kind::SecurityGroup).filter(|group| {
+        let facts = &group.facts;
+        let of_service =
+            facts.state.starts_with("k8s-elb-") && object.kind() == ObjectKind::SERVICE;
+        let shared = facts.maker.is_some() && facts.origin.is_none() && !pool;
+        let mut balancers = inventory.of_kind(Kind::LoadBalancer);
+        facts.veto.is_some()
+            && !facts.elsewhere
+            && (of_service || shared)
+            && !balancers.any(|balancer| balancer.facts.uses.contains(&group.key))
+    });
     at_stake
+        .chain(adrift)
         .find(must_stay)
         .map(|resource| format!("its controller would delete {resource}, which stays"))
 }
