@@ -32,7 +32,7 @@ pub(crate) async fn live_check(
     interrupted: impl Future<Output = ()>,
     say: fn(&str),
 ) -> Result<()> {
-    let contract = Contract::new().patience(args.patience);
+    let contract = Contract::new(clients.clock()).patience(args.patience);
     let contract = contract.without(&args.without)?;
     let cluster = ClusterName::new(format!("{}-logs", contract.prefix()))?;
     say(&format!(

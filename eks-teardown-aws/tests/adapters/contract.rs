@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use eks_teardown_core::{ErrorKind, LogsApi};
+use eks_teardown_core::{Clock, ErrorKind, LogsApi};
 use eks_teardown_mock::Account;
 use eks_teardown_testkit::{CheckOutcome, Contract, MockStage, Moto, SdkStage};
 
@@ -20,7 +20,7 @@ const BEYOND_MOTO: [&str; 3] = [
 async fn holds_on_moto() {
     let moto = Moto::start();
     let stage = SdkStage::new(&moto.config()).patience(PATIENCE);
-    let contract = Contract::new()
+    let contract = Contract::new(&Clock::system())
         .patience(PATIENCE)
         .without(BEYOND_MOTO)
         .unwrap();
@@ -33,7 +33,7 @@ async fn holds_on_moto() {
 async fn holds_on_the_mock() {
     for seed in 0..5 {
         let account = Account::new(seed);
-        let report = Contract::new()
+        let report = Contract::new(account.clients().clock())
             .run(&account.clients(), &MockStage::new(&account))
             .await;
         assert!(report.passed(), "seed {seed}:\n{report}");
@@ -48,7 +48,7 @@ async fn a_failure_is_reported_and_cleaned_up_after_and_spares_the_rest_of_the_a
     let account = Account::new(1);
     account.add_foreign(80);
     let before = account.snapshot();
-    let contract = Contract::new();
+    let contract = Contract::new(account.clients().clock());
     let report = contract
         .run(
             &account.clients().with_logs(Mute),
@@ -78,6 +78,8 @@ async fn a_failure_is_reported_and_cleaned_up_after_and_spares_the_rest_of_the_a
 
 #[test]
 fn an_unknown_check_cannot_be_left_out() {
-    let error = Contract::new().without(["log-group"]).unwrap_err();
+    let error = Contract::new(&Clock::system())
+        .without(["log-group"])
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
 }

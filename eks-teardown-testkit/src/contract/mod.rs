@@ -12,7 +12,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::time::Duration;
 
-use eks_teardown_core::{Clients, Error, ErrorKind, Result};
+use eks_teardown_core::{Clients, Clock, Error, ErrorKind, Result};
 
 use self::probe::Probe;
 use crate::Stage;
@@ -65,17 +65,12 @@ pub struct Contract {
     patience: Duration,
 }
 
-impl Default for Contract {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Contract {
-    /// Every check, under a new random prefix.
-    pub fn new() -> Self {
+    /// Every check, under a new random prefix. The mock's delays depend on names, so its clock gives
+    /// the same prefix for the same seed.
+    pub fn new(clock: &Clock) -> Self {
         Self {
-            prefix: format!("ekt-{:08x}", fastrand::u32(..)),
+            prefix: format!("ekt-{:08x}", clock.random() as u32),
             left_out: Vec::new(),
             patience: Duration::from_secs(20 * 60),
         }
