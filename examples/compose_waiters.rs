@@ -65,6 +65,8 @@ pub(crate) async fn tear_down(
     let (eks, owned_name) = (eks.clone(), name.to_owned());
     let log_group = LogGroupWaiter::new(clients.logs()?)
         .quiet_for(quiet_for)
+        // Reads lag, and could miss a cluster that is as new as the group.
+        .read_lag(Duration::from_secs(5))
         .on_event(progress)
         // The name may be taken again during the wait, and the group is then the new cluster's.
         .before_delete(move |_group| {

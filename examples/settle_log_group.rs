@@ -21,6 +21,8 @@ pub(crate) async fn settle(
     let (eks, name) = (clients.eks().clone(), cluster.clone());
     let settled = LogGroupWaiter::new(clients.logs()?)
         .quiet_for(quiet_for)
+        // Reads lag, and could miss a cluster that is as new as the group.
+        .read_lag(Duration::from_secs(5))
         // The name may be taken again during the wait, so ask before each delete.
         .before_delete(move |_group| name_is_free(eks.clone(), name.clone()))
         .on_event(progress())

@@ -20,6 +20,8 @@ const CREATE_UNDER_WAY: Duration = Duration::from_secs(30 * 60);
 /// EKS can miss a cluster once and then show it again.
 const READS_IN_A_ROW: u32 = 3;
 const BETWEEN_READS: Duration = Duration::from_millis(400);
+/// How far reads are taken to lag behind, as in a teardown.
+const READ_LAG: Duration = Duration::from_secs(5);
 /// Reads may go on showing protection for a while after it is switched off.
 const MOST_LIFTS: u32 = 10;
 
@@ -92,6 +94,7 @@ async fn delete(context: &Context, args: &args::LogGroup, place: &str) -> Result
     loop {
         let hook = judge.clone();
         let settled = waiter(context, args)?
+            .read_lag(READ_LAG.min(context.common.poll.max(args.quiet_for)))
             // The judge knows which group was there at the start, and the waiter does not.
             .delete_configured(true)
             .before_delete(move |group| {

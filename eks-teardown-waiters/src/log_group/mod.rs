@@ -27,6 +27,7 @@ type Hook = dyn Fn(LogGroup) -> BoxFuture<'static, Result<()>> + Send + Sync;
 pub struct LogGroupWaiter {
     logs: LogsClient,
     quiet_for: Duration,
+    read_lag: Duration,
     delete_configured: bool,
     before_delete: Option<Arc<Hook>>,
     settings: Settings,
@@ -39,6 +40,7 @@ impl LogGroupWaiter {
         Self {
             settings: Settings::new(logs.clock()),
             quiet_for: minutes(5),
+            read_lag: Duration::ZERO,
             delete_configured: false,
             before_delete: None,
             logs,
@@ -52,6 +54,18 @@ impl LogGroupWaiter {
     #[must_use]
     pub fn quiet_for(mut self, window: Duration) -> Self {
         self.quiet_for = window.min(FOREVER);
+        self
+    }
+
+    /// Deletes no group until both it and the wait are this old, and then judges it by a new
+    /// listing. The default is zero.
+    ///
+    /// Give it a few seconds where another cluster may take the name. A young group may be about to
+    /// get its retention, or be that of a cluster which EKS does not show yet. And an early listing
+    /// may still show a group that has just been deleted and replaced.
+    #[must_use]
+    pub fn read_lag(mut self, lag: Duration) -> Self {
+        self.read_lag = lag.min(FOREVER);
         self
     }
 
@@ -163,6 +177,7 @@ impl fmt::Debug for LogGroupWaiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LogGroupWaiter")
             .field("quiet_for", &self.quiet_for)
+            .field("read_lag", &self.read_lag)
             .field("delete_configured", &self.delete_configured)
             .field("settings", &self.settings)
             .finish_non_exhaustive()

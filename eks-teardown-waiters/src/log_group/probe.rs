@@ -44,7 +44,10 @@ impl<'a> Probe<'a> {
     pub(super) async fn poll(&mut self) -> Result<Found> {
         let blind_since = std::mem::replace(&mut self.polled, true).then_some(self.began);
         let groups = self.list().await?;
-        let (present, mut notes) = self.record(groups, blind_since);
+        let (mut present, mut notes) = self.record(groups, blind_since);
+        if self.delete {
+            present = self.caught_up(present, &mut notes).await?;
+        }
         if let Some(group) = present.iter().find(|group| group.protected()) {
             let advice = "Switch its protection off, or keep the group";
             return Err(
@@ -120,6 +123,36 @@ impl<'a> Probe<'a> {
             }
         }
         (present, notes)
+    }
+
+    /// The same groups, as a listing shows them once the read lag has passed.
+    async fn caught_up(
+        &self,
+        groups: Vec<LogGroup>,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<LogGroup>> {
+        let now = self.waiter.logs.clock().now();
+        let too_young_by = |group: &LogGroup| {
+            let since = group.created_at().unwrap_or(now).max(self.began);
+            let age = now.duration_since(since).unwrap_or_default();
+            self.waiter.read_lag.saturating_sub(age)
+        };
+        let wait = groups.iter().map(too_young_by).max().unwrap_or_default();
+        if wait.is_zero() {
+            return Ok(groups);
+        }
+        tokio::time::sleep(wait).await;
+        let again = self.list().await?;
+        let mut same = Vec::new();
+        for old in groups {
+            let is_it =
+                |new: &&LogGroup| new.name() == old.name() && new.created_at() == old.created_at();
+            match again.iter().find(is_it) {
+                Some(new) => same.push(new.clone()),
+                None => notes.push(format!("{} was listed but has just gone", old.name())),
+            }
+        }
+        Ok(same)
     }
 
     /// Fails if the group must be kept. Otherwise says whether it is still there to delete.

@@ -335,3 +335,43 @@ async fn a_name_that_no_group_can_have_is_an_error() {
     }
     assert_eq!(account.calls(), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_a_read_lag_a_young_group_is_judged_by_a_later_listing() {
+    let account = account();
+    // Terraform creates a group, and sets its retention with a second call.
+    account.before_call(LIST, 3, |account| {
+        create(account);
+        account.after(secs(2), |account| {
+            let retain = |it: LogGroup| it.with_retention_days(90);
+            account.edit(NAME, retain).unwrap();
+        });
+    });
+    let waiter = waiter(&account).read_lag(secs(5));
+    let error = waiter.delete_until_settled(NAME).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Refused, "{error}");
+    assert_eq!(account.writes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_a_read_lag_an_early_listing_of_a_replaced_group_deletes_nothing() {
+    let account = account();
+    create(&account);
+    tokio::time::sleep(secs(60)).await;
+    account.remove(NAME).unwrap();
+    create_with_retention(&account);
+    account.inject(Fault::stale_reads());
+    let waiter = waiter(&account).read_lag(secs(5));
+    let error = waiter.delete_until_settled(NAME).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Refused, "{error}");
+    assert_eq!(account.writes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_lag_delays_a_delete_by_that_much_and_no_more() {
+    let account = account();
+    create(&account);
+    let waiter = waiter(&account).read_lag(secs(20));
+    waiter.delete_until_settled(NAME).await.unwrap();
+    about(account.gone_at(NAME).unwrap(), 20);
+}
