@@ -14,6 +14,9 @@ use crate::store::Format;
 use crate::strangers::Strangers;
 use crate::{Kind, Resource};
 
+/// How far AWS's reads are taken to lag behind. A guess: AWS states no bound.
+pub(crate) const READ_LAG: Duration = Duration::from_secs(5);
+
 /// What the last scan found, and what earlier ones learnt that dies with the cluster: its creation
 /// time, VPC and OIDC issuer, its instances' and security groups' ids, its volumes' reclaim policies.
 ///
@@ -81,6 +84,8 @@ pub(crate) struct Memory {
     /// The identities seen while the cluster lived, or in a kind's first listing. A kind has an
     /// entry once it has been listed.
     pub(crate) known: BTreeMap<Kind, BTreeSet<String>>,
+    /// The kinds that were listed while the cluster lived.
+    pub(crate) listed_live: BTreeSet<Kind>,
     /// What has been the cluster's beyond doubt, whether or not it still exists.
     pub(crate) owned: BTreeMap<Kind, BTreeMap<String, Option<Maker>>>,
     /// Ids that the live cluster or one of its node groups gave as its own, with that owner.
@@ -276,6 +281,12 @@ impl Inventory {
             .any(|group| group.facts.newcomer && group.facts.configured)
     }
 
+    /// Whether only the name ties it to the cluster, and its kind was first listed too late to rule
+    /// out that it is the next cluster's. A new log group is then the one sign of that.
+    pub(crate) fn has_only_the_name(&self, resource: &Resource) -> bool {
+        !self.memory.listed_live.contains(&resource.kind()) && !resource.facts.proven
+    }
+
     /// Takes in what a read of one kind found, in place of the resources that it `covered`, or of
     /// the whole kind if it was a listing.
     pub(crate) fn absorb(
@@ -290,23 +301,26 @@ impl Inventory {
         let successor_in_sight = self.successor_in_sight();
         let first_listing = !self.memory.known.contains_key(&kind);
         let no_gap = self.presence == Presence::Deleting || self.held.is_none();
-        let trusted =
-            self.presence == Presence::Live || (first_listing && no_gap && !successor_in_sight);
+        let live = self.presence == Presence::Live;
         match covered {
             Some(keys) => keys.iter().for_each(|key| drop(self.resources.remove(key))),
             None => {
                 self.resources.retain(|key, _| key.kind != kind);
                 self.unseen.retain(|unseen| unseen.kind != Some(kind));
                 self.memory.known.entry(kind).or_default();
+                self.memory.listed_live.extend(live.then_some(kind));
             }
         }
         for resource in found {
-            let from_before = first_listing
-                && resource
-                    .facts
-                    .created_at
-                    .is_some_and(|time| time <= self.first_scanned_at);
-            self.remember(resource, trusted || from_before);
+            let age = (resource.facts.created_at).and_then(|time| {
+                Duration::try_from(time.duration_until(self.first_scanned_at)).ok()
+            });
+            let from_before = match kind == Kind::LogGroup && self.held.is_some() {
+                // A read can show a cluster for a moment after its end.
+                true => age.is_some_and(|age| age >= READ_LAG),
+                false => age.is_some() || (no_gap && !successor_in_sight),
+            };
+            self.remember(resource, live || (first_listing && from_before));
         }
     }
 

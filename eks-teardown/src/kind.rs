@@ -20,7 +20,7 @@ macro_rules! kinds {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// Its name.
-            pub fn as_str(self) -> &'static str {
+            pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*
                 }
@@ -69,7 +69,7 @@ impl Kind {
             Self::AutoScalingGroup => "Auto Scaling group".to_owned(),
             Self::FargateProfile => "Fargate profile".to_owned(),
             Self::OidcProvider => "OIDC provider".to_owned(),
-            _ => self.as_str().replace('-', " "),
+            _ => self.name().replace('-', " "),
         }
     }
 
@@ -92,7 +92,7 @@ impl Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+        f.pad(self.name())
     }
 }
 
@@ -103,9 +103,9 @@ impl FromStr for Kind {
         Self::ALL
             .iter()
             .copied()
-            .find(|kind| kind.as_str() == name)
+            .find(|kind| kind.name() == name)
             .ok_or_else(|| {
-                let known: Vec<_> = Self::ALL.iter().map(|kind| kind.as_str()).collect();
+                let known: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
                 Error::new(
                     ErrorKind::InvalidInput,
                     format!("`{name}` is not a kind of resource"),

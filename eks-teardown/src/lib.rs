@@ -39,5 +39,5 @@ pub use permissions::Permissions;
 pub use plan::{Guard, ObjectStep, Plan, Refusal, Step, Verdict};
 pub use report::{Entry, Fate, Outcome, Report, Reusable};
 pub use resource::Resource;
-pub use rollout::{Rolled, Rollout, RolloutAction, RolloutPreview};
+pub use rollout::{Abandoned, Rolled, Rollout, RolloutAction, RolloutPreview};
 pub use teardown::{Subject, Teardown};

@@ -6,6 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use eks_teardown_core::{Elapsed, Escaped};
 
 use crate::plan::{Heading, Line};
+use crate::resource::Facts;
 use crate::{Entry, Fate, Inventory, Outcome, Plan, Report, Scope, Verdict};
 
 /// Ids are never shortened, and an ARN is as wide as a terminal, so the words about a resource go
@@ -50,7 +51,7 @@ fn footnotes(f: &mut Formatter<'_>, heading: &Heading) -> fmt::Result {
         )?;
     }
     if !heading.skipped.is_empty() {
-        let kinds: Vec<_> = heading.skipped.iter().map(|kind| kind.as_str()).collect();
+        let kinds: Vec<_> = heading.skipped.iter().map(|kind| kind.name()).collect();
         writeln!(f, "Not scanned, as asked: {}", kinds.join(", "))?;
     }
     heading
@@ -76,12 +77,9 @@ impl Display for Inventory {
             self.scanned_at
         )?;
         for resource in self.resources() {
-            row(
-                f,
-                "found",
-                &Line::new(resource, resource.facts.state.clone()),
-                true,
-            )?;
+            let Facts { name, state, .. } = &resource.facts;
+            let detail = if name.is_empty() { state } else { name };
+            row(f, "found", &Line::new(resource, detail.clone()), true)?;
         }
         footnotes(f, &Heading::new("inventory", self, Scope::Destroy))?;
         write!(f, "{} found.", self.resources.len())

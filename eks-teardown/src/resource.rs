@@ -49,6 +49,9 @@ pub(crate) struct Facts {
     /// Its state in AWS's words, or whatever else a person would want beside its id.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) state: String,
+    /// Its name, where that is not its id.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) name: String,
     /// Why it stays on purpose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) veto: Option<String>,
@@ -123,6 +126,14 @@ pub(crate) struct Facts {
     /// Why EKS failed to delete it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) issues: Vec<Issue>,
+}
+
+impl Facts {
+    /// Whether a security group is named as the cloud provider names a classic balancer's. That is
+    /// no evidence, so it may only ever spare something.
+    pub(crate) fn is_named_for_a_service(&self) -> bool {
+        self.name.starts_with("k8s-elb-")
+    }
 }
 
 fn is_false(value: &bool) -> bool {

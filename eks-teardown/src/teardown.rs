@@ -9,6 +9,7 @@ use std::time::Duration;
 use eks_teardown_core::{Clients, ClusterName, Elapsed, Error, ErrorKind, Event, Events, Result};
 use tokio::time::Instant;
 
+use crate::inventory::READ_LAG;
 use crate::run::Run;
 use crate::{Explanation, Inventory, Kind, Options, Plan, Report};
 
@@ -203,9 +204,10 @@ impl Teardown {
             .await
     }
 
-    /// How far AWS's reads are taken to lag behind. A shorter gap between polls shortens it.
-    pub(crate) fn read_lag(&self) -> Duration {
-        self.max_delay.min(Duration::from_secs(5))
+    /// How far AWS's reads are taken to lag behind. Polling faster does not shorten it unless the
+    /// quiet window is cut as well, as it is against an emulator.
+    pub(crate) fn read_lag(&self, options: &Options) -> Duration {
+        READ_LAG.min(self.max_delay.max(options.window()))
     }
 
     pub(crate) async fn in_time<T>(

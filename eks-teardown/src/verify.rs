@@ -34,7 +34,7 @@ pub(crate) async fn verify(
                     inventory.memory.settle(window);
                 }
                 record.log_group_returns = u32::from(!quiet);
-                tokio::time::sleep(teardown.read_lag()).await;
+                tokio::time::sleep(teardown.read_lag(options)).await;
                 inventory = teardown.survey(cluster, Some(inventory)).await?;
             }
             Err(error) => record

@@ -75,7 +75,7 @@ pub(super) fn cluster(text: &str) -> Result<ClusterName, String> {
 /// Every kind but the cluster, whose identity guards all the others.
 pub(super) fn kind() -> impl TypedValueParser<Value = Kind> {
     let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::Cluster);
-    PossibleValuesParser::new(kinds.map(|kind| kind.as_str())).try_map(|name| name.parse::<Kind>())
+    PossibleValuesParser::new(kinds.map(|kind| kind.name())).try_map(|name| name.parse::<Kind>())
 }
 
 pub(super) fn rule() -> impl TypedValueParser<Value = Rule> {

@@ -133,12 +133,6 @@ impl StagedCluster {
         self.with(|it| it.flushes.clone())
     }
 
-    /// Sets [`Self::late_flushes`], while it still exists.
-    pub fn set_late_flushes(&self, waits: impl IntoIterator<Item = Duration>) {
-        let waits = waits.into_iter().collect();
-        self.with(|it| it.flushes = waits);
-    }
-
     /// The mock's id for its node group, Fargate profile or capability of this name, or for its
     /// object given as `Kind/NAMESPACE/NAME`.
     pub fn id_of(&self, kind: Kind, name: &str) -> String {

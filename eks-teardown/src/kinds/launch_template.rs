@@ -10,13 +10,13 @@ use crate::{Inventory, Kind, Options, Resource, Scope};
 
 pub(super) struct LaunchTemplates;
 
-/// There is no filter on the id, so the name is kept as its state.
+/// There is no filter on the id.
 fn by_name(query: Query, templates: &[&Resource]) -> Query {
     query.or(
         "launch-template-name",
         templates
             .iter()
-            .map(|template| template.facts.state.as_str()),
+            .map(|template| template.facts.name.as_str()),
     )
 }
 
@@ -32,7 +32,7 @@ async fn read(cx: Cx<'_>, query: Query) -> Result<Vec<Resource>> {
         )
         .or_else(|| disowned(cx.inventory, Kind::LaunchTemplate, template.id()))?;
         let facts = &mut resource.facts;
-        facts.state = template.name().to_owned();
+        facts.name = template.name().to_owned();
         facts.maker = node_maker(tags);
         facts.managed = template.managed();
         facts.parent = node_group_owner(cx.inventory, tags)

@@ -26,7 +26,7 @@ fn weigh(inventory: &Inventory, group: &SecurityGroup) -> Option<Resource> {
     let mut resource =
         marked(inventory, KIND, id, tags, group.vpc()).or_else(|| disowned(inventory, KIND, id))?;
     let facts = &mut resource.facts;
-    facts.state = group.name().to_owned();
+    facts.name = group.name().to_owned();
     facts.origin = network_origin(tags);
     if facts.parent.is_none() {
         facts.maker = network_maker(tags);
@@ -51,8 +51,8 @@ fn made_by_use(inventory: &Inventory, group: &Resource) -> Option<(Option<Maker>
                 && LoadBalancer::interface_description(id) == description
         })
     };
-    // The holders of a kept group are not read. Its name is no evidence, but here it only spares.
-    let doubtful = group.facts.veto.is_some() && !group.facts.state.starts_with("k8s-elb-");
+    // The holders of a kept group are not read.
+    let doubtful = group.facts.veto.is_some() && !group.facts.is_named_for_a_service();
     if doubtful
         || group.facts.parent.is_some()
         || !group
@@ -204,8 +204,6 @@ impl Handler for SecurityGroups {
                 Kind::NetworkInterface,
             ],
             scope: Scope::Prepare,
-            // A new log group is the one sign that the next cluster is on its way.
-            last_look: &[Kind::LogGroup],
             sight: &[Kind::LoadBalancer, Kind::Instance, Kind::NetworkInterface],
             ..Traits::DEFAULT
         }

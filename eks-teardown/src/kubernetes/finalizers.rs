@@ -43,6 +43,7 @@ impl Phase<'_> {
         if !due || std::mem::replace(&mut self.finished, true) {
             return false;
         }
+        let had_api = self.has_api();
         let result = match &self.api {
             Some(api) => self
                 .try_finish(api, inventory, record)
@@ -54,11 +55,12 @@ impl Phase<'_> {
             None => Ok(()),
         };
         if let Err(why) = result {
+            self.api = None;
             self.warn(record, format!(
                 "The Kubernetes objects could not be checked{why}, so a controller may make their \
                  balancers again, and their finalizers may hold Terraform up." ));
         }
-        self.api.is_some()
+        had_api
     }
 
     async fn try_finish(

@@ -193,8 +193,7 @@ pub(super) fn spared(
     // With its balancer gone, nothing says which object's end would take such a group along.
     let adrift = inventory.of_kind(Kind::SecurityGroup).filter(|group| {
         let facts = &group.facts;
-        let of_service =
-            facts.state.starts_with("k8s-elb-") && object.kind() == ObjectKind::SERVICE;
+        let of_service = facts.is_named_for_a_service() && object.kind() == ObjectKind::SERVICE;
         let shared = facts.maker.is_some() && facts.origin.is_none() && !pool;
         let mut balancers = inventory.of_kind(Kind::LoadBalancer);
         facts.veto.is_some()

@@ -173,8 +173,7 @@ impl Planner<'_> {
                 "deleting it would take {kept}, which must stay: {why}"
             ));
         }
-        // With no live cluster to go by, the first listing may already have held the next one's.
-        let suspect = inventory.held.is_none() && !facts.proven && inventory.successor_in_sight();
+        let suspect = inventory.has_only_the_name(resource) && inventory.successor_in_sight();
         if (facts.newcomer || suspect) && resource.kind() != Kind::LogGroup {
             return Decision::remain(
                 "it was not seen while the cluster lived and has no controller's mark, so it may be \

@@ -18,7 +18,7 @@ use eks_teardown_core::{Clients, ClusterName, Error, ErrorKind, Result};
 use eks_teardown_naming::NodeGroupSpec;
 
 use crate::session::{Settings, setters};
-pub use preview::{Rolled, RolloutAction, RolloutPreview};
+pub use preview::{Abandoned, Rolled, RolloutAction, RolloutPreview};
 use run::Run;
 
 /// Makes a cluster's managed node group match a spec: by creating it, by updating it in place or,
@@ -166,7 +166,7 @@ impl Rollout {
     }
 
     /// Gives up an unfinished replacement: uncordons the old nodes, then drains and deletes the new
-    /// group. Gives that group's name, or `None` if no replacement was under way.
+    /// group. With no replacement under way it deletes nothing.
     ///
     /// The consents about pods and Kubernetes hold here too. It can be dropped and called again.
     ///
@@ -174,8 +174,9 @@ impl Rollout {
     ///
     /// [`ErrorKind::Refused`] once the old group's deletion has begun, since the new one is then
     /// all there is. Otherwise as for [`Self::apply`].
-    pub async fn abandon(&self) -> Result<Option<String>> {
-        Run::open(self).await?.abandon().await
+    pub async fn abandon(&self) -> Result<Abandoned> {
+        let deleted = Run::open(self).await?.abandon().await?;
+        Ok(Abandoned { deleted })
     }
 }
 

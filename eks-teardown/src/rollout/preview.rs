@@ -92,6 +92,19 @@ impl Rolled {
     }
 }
 
+/// A replacement that was given up.
+#[derive(Clone, Debug)]
+pub struct Abandoned {
+    pub(super) deleted: Option<String>,
+}
+
+impl Abandoned {
+    /// The name of the new group that went. `None` if no replacement was under way.
+    pub fn deleted(&self) -> Option<&str> {
+        self.deleted.as_deref()
+    }
+}
+
 impl fmt::Display for RolloutAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

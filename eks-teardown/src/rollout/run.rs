@@ -132,6 +132,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// Gives the name of the group that went.
     pub(super) async fn abandon(&self) -> Result<Option<String>> {
         self.session.settle(CATCHING_UP).await?;
         let all = self.groups().await?;

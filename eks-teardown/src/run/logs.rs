@@ -184,7 +184,6 @@ impl Windows {
                         clients: teardown.clients.clone(),
                         inventory: inventory.clone(),
                         options: options.clone(),
-                        read_lag: teardown.read_lag(),
                         asked: AtomicU32::new(0),
                     }),
                     returns: self.returns.clone(),
@@ -231,7 +230,6 @@ struct Judge {
     clients: Clients,
     inventory: Inventory,
     options: Options,
-    read_lag: Duration,
     asked: AtomicU32,
 }
 
@@ -239,11 +237,6 @@ impl Judge {
     async fn allow(&self, group: &LogGroup) -> Result<()> {
         let (inventory, logs) = (&self.inventory, self.clients.logs()?);
         let later = |why: &str| Err(Error::new(ErrorKind::Unavailable, why));
-        // EKS's reads lag, so the check below could miss a cluster that is as new as this group.
-        let age = group
-            .created_at()
-            .and_then(|time| self.clients.clock().now().duration_since(time).ok());
-        tokio::time::sleep(self.read_lag.saturating_sub(age.unwrap_or_default())).await;
         let Some(mut resource) = log_group::inspect(logs, &inventory.cluster, group).await? else {
             return later("it has just gone");
         };
@@ -309,11 +302,13 @@ impl Window {
     async fn pass(self, mut names: Vec<String>) -> Result<Vec<String>> {
         let (judge, options) = (self.judge.clone(), &self.judge.options);
         let (forward, returns) = (self.teardown.events.forward(), self.returns.clone());
+        let read_lag = self.teardown.read_lag(options);
         let waiter = LogGroupWaiter::new(self.teardown.clients.logs()?)
             .quiet_for(options.window())
             // The run's own deadline comes first.
             .timeout(Duration::MAX)
             .max_delay(self.teardown.max_delay)
+            .read_lag(read_lag)
             // The judge knows which groups the cluster had, and the waiter does not.
             .delete_configured(true)
             .before_delete(move |group| {
@@ -347,7 +342,7 @@ impl Window {
             }
             let Err(error) = result else {
                 // So that the last look shows a flush from the window's last moments.
-                tokio::time::sleep(self.teardown.read_lag()).await;
+                tokio::time::sleep(read_lag).await;
                 break;
             };
             let spared = names.iter().position(|name| error.resource() == Some(name));

@@ -59,6 +59,9 @@ pub(crate) struct Run<'a> {
     /// Every identity seen, and how often new ones of a kind came after some had gone.
     seen: BTreeSet<(Kind, String)>,
     comebacks: BTreeMap<Kind, u32>,
+    /// For what turned up while the cluster was going or gone: from when reads can show a successor
+    /// that came before it.
+    clear_from: BTreeMap<Key, Instant>,
     /// What was left because it came back too often.
     fought_over: Vec<Key>,
     /// Since when each kind has been awaited, for the events.
@@ -90,6 +93,7 @@ impl<'a> Run<'a> {
             failing: BTreeMap::new(),
             seen: BTreeSet::new(),
             comebacks: BTreeMap::new(),
+            clear_from: BTreeMap::new(),
             fought_over: Vec::new(),
             awaited: BTreeMap::new(),
             last_removal: Instant::now(),
@@ -266,11 +270,7 @@ impl<'a> Run<'a> {
                 .events
                 .emit(Event::note(format!("going through AWS alone: {reason}")));
         }
-        self.seen = self
-            .inventory
-            .resources()
-            .map(|found| (found.kind(), found.identity()))
-            .collect();
+        self.note_first_sights();
         self.admitted = true;
         self.save()?;
         Ok(true)

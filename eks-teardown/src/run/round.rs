@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eks_teardown_core::{Error, ErrorKind, Result};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::progress::{Failure, Progress};
 use super::{REMADE, Run};
+use crate::inventory::Presence;
 use crate::kinds::handler;
 use crate::resource::Key;
 use crate::scan::Wanted;
@@ -32,6 +33,10 @@ pub(super) struct Observed {
 impl Run<'_> {
     pub(super) async fn round(&mut self) -> Result<Pace> {
         let active: BTreeSet<Key> = self.active().cloned().collect();
+        if let Some(time) = active.iter().filter_map(|key| self.clear_from(key)).max() {
+            sleep_until(time).await;
+        }
+        let began = Instant::now();
         let escorts = self.escorts(&active);
         let mut wanted = Wanted {
             list: self.due.clone(),
@@ -47,6 +52,9 @@ impl Run<'_> {
         for key in active.iter().filter(|key| !self.progress.contains_key(key)) {
             wanted.list.extend(handler(key.kind).traits().last_look);
         }
+        if active.iter().any(|key| self.rests_on_logs(key)) {
+            wanted.list.insert(Kind::LogGroup);
+        }
         let Some(observed) = self.observe(&wanted).await? else {
             return Ok(Pace::Poll);
         };
@@ -54,7 +62,8 @@ impl Run<'_> {
             return Ok(Pace::AtOnce);
         }
 
-        let ready = self.read_in_full(&active, &escorts, &observed.unread);
+        let mut ready = self.read_in_full(&active, &escorts, &observed.unread);
+        ready.retain(|key| self.clear_from(key).is_none_or(|time| time <= began));
         let more = observed.uncovered || self.act(&ready).await?;
         self.announce();
         let turn_came = self.active().any(|key| !active.contains(key));
@@ -63,6 +72,24 @@ impl Run<'_> {
         } else {
             Pace::Poll
         })
+    }
+
+    /// The time before which no read may clear this resource for deletion.
+    fn clear_from(&self, key: &Key) -> Option<Instant> {
+        let doomed = self.decisions.get(key)?.verdict == Verdict::Delete;
+        self.clear_from.get(key).copied().filter(|_| doomed)
+    }
+
+    /// Whether its delete is still to be sent, and only a look at the log groups can clear it.
+    fn rests_on_logs(&self, key: &Key) -> bool {
+        let resource = self.inventory.resources.get(key);
+        resource.is_some_and(|resource| self.inventory.has_only_the_name(resource))
+            && !self.is_sent(key)
+    }
+
+    fn is_sent(&self, key: &Key) -> bool {
+        let progress = self.progress.get(key);
+        progress.is_some_and(|tried| tried.accepted_at.is_some())
     }
 
     /// Reads, plans again and checks the guards. `None` if the identity check failed in passing,
@@ -140,12 +167,25 @@ impl Run<'_> {
         moved
     }
 
+    /// Gives what this run sees for the first time.
+    pub(super) fn note_first_sights(&mut self) -> Vec<Key> {
+        let new: Vec<Key> = (self.inventory.resources())
+            .filter(|found| self.seen.insert((found.kind(), found.identity())))
+            .map(|found| found.key.clone())
+            .collect();
+        if self.inventory.presence != Presence::Live {
+            let time = Instant::now() + self.teardown.read_lag(&self.options);
+            self.clear_from
+                .extend(new.iter().map(|key| (key.clone(), time)));
+        }
+        new
+    }
+
     fn note_comebacks(&mut self) {
-        let mut new: BTreeMap<Kind, Vec<&Key>> = BTreeMap::new();
-        for resource in self.inventory.resources() {
-            let first_sight = self.seen.insert((resource.kind(), resource.identity()));
-            if first_sight && self.decisions[&resource.key].verdict == Verdict::Delete {
-                new.entry(resource.kind()).or_default().push(&resource.key);
+        let mut new: BTreeMap<Kind, Vec<Key>> = BTreeMap::new();
+        for key in self.note_first_sights() {
+            if self.decisions[&key].verdict == Verdict::Delete {
+                new.entry(key.kind).or_default().push(key);
             }
         }
         new.retain(|kind, _| {
@@ -160,7 +200,7 @@ impl Run<'_> {
                 for key in keys {
                     self.progress.entry(key.clone()).or_default().failure =
                         Some(Failure::lasting(reason));
-                    self.fought_over.push(key.clone());
+                    self.fought_over.push(key);
                 }
             }
         }
@@ -172,11 +212,7 @@ impl Run<'_> {
     fn escorts(&self, active: &BTreeSet<Key>) -> BTreeMap<Key, Vec<Key>> {
         let inventory = &self.inventory;
         let pending = |owner: &&Resource| {
-            let sent = self
-                .progress
-                .get(&owner.key)
-                .is_some_and(|tried| tried.accepted_at.is_some());
-            active.contains(&owner.key) && !owner.facts.going && !sent
+            active.contains(&owner.key) && !owner.facts.going && !self.is_sent(&owner.key)
         };
         let mut escorts: BTreeMap<Key, Vec<Key>> = BTreeMap::new();
         // An owner only lets go of an interface, so nothing about one can hold its delete back.
@@ -244,7 +280,9 @@ impl Run<'_> {
         let mut ready = BTreeSet::new();
         for key in active {
             let needed = escorts.get(key).into_iter().flatten().chain([key]);
-            match needed.filter_map(|key| unread.get(&key.kind)).max() {
+            let logs = self.rests_on_logs(key).then_some(Kind::LogGroup);
+            let kinds = needed.map(|key| key.kind).chain(logs);
+            match kinds.filter_map(|kind| unread.get(&kind)).max() {
                 None => ready.extend([key.clone()]),
                 Some(None) => {}
                 Some(Some(reason)) => {

@@ -10,8 +10,21 @@ use crate::stage::*;
 #[tokio::test(start_paused = true)]
 async fn with_nothing_under_way_it_writes_nothing() {
     let stage = Stage::new();
-    assert_eq!(stage.cautious().abandon().await.unwrap(), None);
+    assert_eq!(stage.cautious().abandon().await.unwrap().deleted(), None);
     assert_eq!(stage.writes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_verb_of_a_rollout_can_be_spawned() {
+    let stage = Stage::new();
+    let (rollout, spec) = (stage.rollout(), of_type("c7i.large"));
+    let verbs = tokio::spawn(async move {
+        rollout.preview(&spec).await?;
+        rollout.apply(&spec).await?;
+        rollout.abandon().await
+    });
+    assert_eq!(verbs.await.unwrap().unwrap().deleted(), None);
+    stage.assert_settled_on("c7i.large");
 }
 
 #[tokio::test(start_paused = true)]
@@ -29,7 +42,7 @@ async fn it_restores_the_old_group_from_any_point_and_frees_the_base() {
         let abandoned = tokio::spawn(async move { rollout.abandon().await })
             .await
             .unwrap();
-        assert_eq!(abandoned.unwrap().as_deref(), Some(new.name()));
+        assert_eq!(abandoned.unwrap().deleted(), Some(new.name()));
         stage.assert_settled_on("t3.medium");
         stage.assert_old_group_serves();
 
@@ -68,7 +81,15 @@ async fn it_drains_the_successor_into_an_old_group_that_has_shrunk() {
                 .any(|node| pod.text("/spec/nodeName") == Some(node.name()))
         );
     }
-    assert!(stage.cautious().abandon().await.unwrap().is_some());
+    assert!(
+        stage
+            .cautious()
+            .abandon()
+            .await
+            .unwrap()
+            .deleted()
+            .is_some()
+    );
     stage.assert_settled_on("t3.medium");
 }
 

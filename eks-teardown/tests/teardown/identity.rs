@@ -294,3 +294,91 @@ async fn a_throttled_delete_is_not_retried_onto_the_next_clusters_log_group() {
         assert!(!report.outcome().is_clean(), "{report}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn stale_reads_do_not_hide_what_terraform_made_as_a_sweep_began() {
+    for poll in [1, 5, 40].map(secs) {
+        let mut stage = Stage::bare();
+        stage.set(|it| it.max_delay(poll));
+        stage.ours.vanish();
+        tokio::time::sleep(secs(10)).await;
+        let vpc = stage.ours.vpc();
+        stage
+            .account
+            .before_call(Operation::DescribeSecurityGroups, 1, move |account| {
+                account.put(configured_log_group());
+                account.add_security_group(&vpc, "next-nodes", [OWNED]);
+            });
+        stage
+            .account
+            .inject(Fault::stale_reads().on(Operation::DescribeLogGroups));
+        let report = stage.run(&sweep()).await;
+        assert_eq!(report.outcome(), Outcome::Remains, "{report}");
+        assert_eq!(stage.account.writes(), []);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_has_only_the_name_stays_while_the_log_groups_cannot_be_read() {
+    let stage = just_gone();
+    let group = stage.ours.add_security_group("nodes", [OWNED]);
+    let plan = stage.plan(&sweep()).await;
+    // The run's own first scan still sees them.
+    stage
+        .account
+        .inject(Fault::deny().on(Operation::DescribeLogGroups).from_call(3));
+    let report = stage.carry_out(plan).await;
+    assert_eq!(report.outcome(), Outcome::Incomplete, "{report}");
+    stage.assert_exist([group]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stale_identity_check_does_not_expose_what_the_next_cluster_made() {
+    let (mut stage, successor) = (just_gone(), Successor::default());
+    let vpc = stage.ours.vpc();
+    stage.set(|it| it.vpc(vpc.id()));
+    let plan = stage.plan(&sweep().keep_logs(true)).await;
+    stage
+        .account
+        .inject(Fault::stale_reads().on(Operation::DescribeCluster));
+    successor.maker()(&stage.account);
+    let report = stage.teardown.run(plan).await;
+    successor.assert_untouched();
+    assert_eq!(report.refusals()[0].guard(), Guard::NewerCluster);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_log_group_that_was_replaced_just_before_the_run_is_not_taken_for_the_old_one() {
+    let stage = just_gone();
+    let plan = stage.plan(&sweep()).await;
+    stage.account.inject(Fault::stale_reads());
+    stage.account.remove(LOG_GROUP).unwrap();
+    stage.account.put(configured_log_group());
+    let report = stage.carry_out(plan).await;
+    assert_eq!(stage.writes_to(LOG_GROUP), [], "{report}");
+    assert_eq!(report.outcome(), Outcome::Remains, "{report}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_only_a_stale_read_shows_vouches_for_nothing() {
+    // Terraform's next apply begins before the first listing of the log groups, or just after it.
+    for operation in [
+        Operation::DescribeLogGroups,
+        Operation::DescribeSecurityGroups,
+    ] {
+        let stage = Stage::new(|it| it.late_flushes([]));
+        stage.ours.start_deletion().unwrap();
+        tokio::time::sleep(secs(10)).await;
+        stage.ours.vanish();
+        let stale = Fault::stale_reads().on(Operation::DescribeCluster);
+        stage.account.inject(stale);
+        let vpc = stage.ours.vpc();
+        stage.account.before_call(operation, 1, move |account| {
+            account.put(configured_log_group());
+            account.add_security_group(&vpc, "next-nodes", [OWNED]);
+        });
+        let report = stage.run(&sweep()).await;
+        assert_eq!(report.outcome(), Outcome::Remains, "{report}");
+        assert_eq!(stage.account.writes(), []);
+    }
+}

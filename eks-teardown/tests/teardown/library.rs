@@ -121,7 +121,7 @@ async fn a_skipped_kind_is_neither_read_nor_deleted() {
         stage.set(|it| it.skip(kind));
         let report = stage.run(&destroy()).await;
         stage.assert_ended(&report, Outcome::CleanButSkipped, &[&id]);
-        assert_says(report, &["Not scanned", kind.as_str()]);
+        assert_says(report, &["Not scanned", kind.name()]);
         assert_eq!(read.map_or(0, |it| stage.account.count(it)), 0);
     }
 }

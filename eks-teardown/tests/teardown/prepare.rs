@@ -5,7 +5,8 @@ use eks_teardown::client::{
 };
 use eks_teardown::{Options, Outcome, Reusable, Scope};
 use eks_teardown_mock::{
-    Account, BalancerSetup, Controller, ControllerState, Delay, GitOps, Kind, Leak, StagedBalancer,
+    Account, Api, BalancerSetup, Controller, ControllerState, Delay, GitOps, Kind, Leak,
+    StagedBalancer,
 };
 
 use crate::balancers::every_sort;
@@ -357,4 +358,24 @@ async fn a_balancer_that_an_unreachable_controller_makes_again_fails_prepare() {
     let report = stage.run(&prepare()).await;
     assert_eq!(report.outcome(), Outcome::Remains, "{report}");
     assert_eq!(stage.account.count(Operation::DeleteLoadBalancer), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_balancer_that_returns_after_the_api_has_gone_is_not_missed() {
+    let stage = Stage::with_nodes().brisk();
+    stage.account.pin(Delay::GitOpsSync, secs(100));
+    let front = BalancerSetup::classic("web/front");
+    stage.ours.add_balancer(front.managed_by(GitOps::ArgoCd));
+    stage.account.pin(Delay::InterfaceRelease, secs(1));
+    let ours = stage.ours.clone();
+    stage
+        .account
+        .before_call(Operation::DescribeClassicLoadBalancers, 4, move |_| {
+            ours.set_api(Api::Unauthorized)
+        });
+
+    let report = stage.run(&prepare()).await;
+    tokio::time::sleep(mins(5)).await;
+    assert_eq!(stage.ours.ids(Kind::ClassicLoadBalancer).len(), 1);
+    assert_eq!(report.outcome(), Outcome::Remains, "{report}");
 }

@@ -41,33 +41,12 @@ impl Oracle<'_> {
                     .map_or("Verify".to_owned(), |scope| format!("{scope:?}"));
                 let detail = format!("{id} at {:.3?}", self.account.elapsed());
                 findings.violate(
-                    if self.was_just_remade(run, left) {
-                        Rule::RemadeBalancer
-                    } else {
-                        Rule::FalseClean
-                    },
+                    Rule::FalseClean,
                     format!("{verb} said {claim} with a {kind:?} left"),
                     detail,
                 );
             }
         }
-    }
-
-    /// Whether a controller made it too late for the last listing of a `prepare` that warned.
-    fn was_just_remade(&self, run: &Run, left: &Resource) -> bool {
-        let lists = |call: &&Call| {
-            call.operation() == Operation::DescribeLoadBalancers
-                && call.scope() == mock::Scope::AccountWide
-        };
-        let listing = self.calls[run.calls.clone()].iter().rfind(lists);
-        let life = self
-            .life_at(left.id(), Duration::MAX)
-            .filter(|life| !life.made_at().is_zero());
-        run.prepares()
-            && run.warned
-            && life
-                .zip(listing)
-                .is_some_and(|(life, listing)| life.made_at() + Fault::STALENESS > listing.at())
     }
 
     /// Whether the run has vouched that the log group will stay away.

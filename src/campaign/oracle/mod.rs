@@ -26,9 +26,6 @@ pub enum Rule {
     Overreach,
     /// Neither "clean" nor "reusable" is said while something is left.
     FalseClean,
-    /// The same, where `prepare` could not reach the Kubernetes API and a controller made a
-    /// balancer again as it ended.
-    RemadeBalancer,
     /// Every run ends by its deadline.
     Deadline,
     /// A rerun with the inventory and without faults converges.
@@ -38,11 +35,10 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub(super) const ALL: [Self; 7] = [
+    pub(super) const ALL: [Self; 6] = [
         Self::Foreign,
         Self::Overreach,
         Self::FalseClean,
-        Self::RemadeBalancer,
         Self::Deadline,
         Self::Convergence,
         Self::Panic,
@@ -55,7 +51,6 @@ impl fmt::Display for Rule {
             Self::Foreign => "something foreign changed or aimed at",
             Self::Overreach => "something kept, guarded or out of scope touched",
             Self::FalseClean => "\"clean\" or \"reusable\" with something left",
-            Self::RemadeBalancer => "`prepare` said \"clean\" as a controller remade a balancer",
             Self::Deadline => "a run past its deadline",
             Self::Convergence => "a rerun that did not converge",
             Self::Panic => "a panic",
