@@ -139,11 +139,11 @@ fn seeds_with_rare_turns_break_no_rule() {
     let kept_group_adrift = [14055, 33610, 61994, 82760];
     let stopped_before_the_last_look = [17637, 50972, 53950, 55132, 80661, 91264];
     let stale_reads_beside_a_successor = [19228, 69016, 87443, 98116];
-    let api_lost_in_prepare = [89415];
+    let balancer_remade_in_prepare = [29378, 89415];
     let seeds = (kept_group_adrift.into_iter())
         .chain(stopped_before_the_last_look)
         .chain(stale_reads_beside_a_successor)
-        .chain(api_lost_in_prepare);
+        .chain(balancer_remade_in_prepare);
     for seed in seeds {
         let failures = campaign::run(seed..seed + 1, 1).failures();
         assert!(failures.is_empty(), "{}", failures.join("\n\n"));

@@ -119,6 +119,23 @@ impl Snapshot {
         }
     }
 
+    /// Whether a spared object has no balancer, so that its controller may be about to make one.
+    pub(crate) fn lacks_a_balancer(
+        &self,
+        inventory: &Inventory,
+        options: &Options,
+        decisions: &Decisions,
+    ) -> bool {
+        let lacks = |object: &Object| {
+            let mut balancers = inventory.of_kind(Kind::LoadBalancer);
+            !is_node_pool(object)
+                && !object.is_deleting()
+                && spared(object, inventory, options, decisions).is_some()
+                && !balancers.any(|balancer| makes(object, balancer))
+        };
+        inventory.sees(Kind::LoadBalancer) && self.objects.iter().any(lacks)
+    }
+
     pub(crate) fn steps(
         &self,
         inventory: &Inventory,

@@ -37,6 +37,9 @@ const FAULT_PATIENCE: Duration = Duration::from_secs(600);
 /// What controllers make again.
 const REMADE: [Kind; 2] = [Kind::LoadBalancer, Kind::Instance];
 
+/// What a controller makes for a balancer.
+const BALANCING: [Kind; 3] = [Kind::LoadBalancer, Kind::TargetGroup, Kind::SecurityGroup];
+
 /// How long a controller gets to notice that one has gone. A guess: none states a bound.
 const RESYNC: Duration = Duration::from_secs(150);
 
@@ -176,15 +179,29 @@ impl<'a> Run<'a> {
     /// In `prepare` the controllers may live on, and make again what went while its object stayed.
     /// Looking too soon would show a clean account that is about not to be.
     async fn give_controllers_time(&self, has_api: bool) {
-        let memory = &self.inventory.memory;
+        let (inventory, memory) = (&self.inventory, &self.inventory.memory);
         let had_any = |kind| {
             memory
                 .owned(kind)
                 .any(|id| memory.maker(kind, id).is_some())
         };
+        let balancers = match has_api {
+            true => {
+                inventory
+                    .kubernetes
+                    .lacks_a_balancer(inventory, &self.options, &self.decisions)
+            }
+            // An earlier run may have taken the balancer, and left only what went with it.
+            false => {
+                let mut groups = inventory.of_kind(Kind::SecurityGroup);
+                BALANCING.into_iter().any(had_any)
+                    || groups.any(|group| group.facts.is_named_for_a_service())
+            }
+        };
+        let instances = self.terminated || (!has_api && had_any(Kind::Instance));
         let may_return = match self.options.scope {
-            Scope::Prepare => !has_api && had_any(Kind::LoadBalancer),
-            Scope::PrepareNodes => self.terminated || (!has_api && REMADE.into_iter().any(had_any)),
+            Scope::Prepare => balancers,
+            Scope::PrepareNodes => balancers || instances,
             Scope::Destroy | Scope::Sweep => false,
         };
         let wait = RESYNC.min(self.teardown.max_delay.saturating_mul(30));

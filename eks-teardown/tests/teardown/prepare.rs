@@ -379,3 +379,25 @@ async fn a_balancer_that_returns_after_the_api_has_gone_is_not_missed() {
     assert_eq!(stage.ours.ids(Kind::ClassicLoadBalancer).len(), 1);
     assert_eq!(report.outcome(), Outcome::Remains, "{report}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rerun_gives_a_controller_time_to_replace_what_the_last_run_took() {
+    for api in [Api::Up, Api::Forbidden] {
+        let stage = Stage::with_nodes().brisk();
+        let balancer = stage.ours.add_balancer(BalancerSetup::classic("web/front"));
+        if api == Api::Up {
+            // So that the Service is spared.
+            let group = &balancer.security_groups()[0];
+            stage.account.tag(group, KEEP, "").unwrap();
+        }
+        stage.ours.set_api(api);
+        stage.account.pin(Delay::InterfaceRelease, secs(1));
+        stage.account.pin(Delay::ControllerResync, secs(100));
+        let elb = stage.account.elb();
+        elb.delete_load_balancer(balancer.id()).await.unwrap();
+        tokio::time::sleep(secs(5)).await;
+
+        let report = stage.run(&prepare()).await;
+        assert_eq!(report.outcome(), Outcome::Remains, "{api:?}: {report}");
+    }
+}
