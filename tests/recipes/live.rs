@@ -29,6 +29,7 @@ fn on_the_mock_it_times_the_three_returns() {
         "Nothing is left.",
     ]);
     assert!(!ran.stdout.contains("MISSED"));
+    assert_eq!(program::run("live_check").stdout, ran.stdout);
 }
 
 #[test]
@@ -159,6 +160,7 @@ async fn on_moto_a_failed_check_is_named_and_cleaned_up_after() {
 async fn on_moto_a_signal_is_cleaned_up_after_even_with_no_one_reading() {
     let moto = Moto::start();
     let before = census(&moto).await.unwrap();
+    let iam = moto.clients().iam().unwrap().clone();
     for signal in ["INT", "TERM"] {
         let line = format!(
             "live_check --quiet-for 8s --patience 20s {}",
@@ -168,7 +170,6 @@ async fn on_moto_a_signal_is_cleaned_up_after_even_with_no_one_reading() {
         let making = running.until("Making the cluster");
         let name = making.split([' ', ',']).nth(3).unwrap();
         running.until("It was gone after");
-        let iam = moto.clients().iam().unwrap().clone();
         iam.get_role(name).await.unwrap();
 
         running.stdout = None;

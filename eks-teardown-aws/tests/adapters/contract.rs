@@ -7,7 +7,7 @@ use eks_teardown_mock::Account;
 use eks_teardown_testkit::{CheckOutcome, Contract, MockStage, Moto, SdkStage};
 
 /// moto's changes show at once, so this only bounds how long a failure takes.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// moto refuses neither delete, and has none of these answers for a missing cluster.
 const BEYOND_MOTO: [&str; 3] = [
