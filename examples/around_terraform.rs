@@ -35,14 +35,16 @@ pub(crate) async fn destroy(
     require_clean(&prepared)?;
 
     println!("\n2. Terraform");
-    terraform_destroy.await?;
+    // It may fail with the cluster gone, so the sweep runs either way.
+    let terraform = terraform_destroy.await;
 
     // A sweep never takes a live cluster. The inventory brings along what only the live cluster
     // could tell; between two programs, carry it with `Teardown::save_to` and `Subject::load`.
     println!("\n3. Sweep");
     let inventory = teardown.discover(prepared.inventory()).await?;
     let options = Options::new(Scope::Sweep).quiet_for(args.quiet_for);
-    require_clean(&teardown.run(inventory.plan(&options)).await)
+    let swept = require_clean(&teardown.run(inventory.plan(&options)).await);
+    terraform.and(swept)
 }
 
 fn require_clean(report: &Report) -> Result<()> {

@@ -41,10 +41,9 @@ enum Part {
 struct Arguments {
     /// What to measure. The default is everything.
     parts: Vec<Part>,
-    /// How many seeds, counting from 0. The default is 200, but 20 for `crowd` and 2 for `fleet`,
-    /// whose seeds take seconds each.
-    #[arg(long)]
-    seeds: Option<NonZeroU64>,
+    /// How many seeds, counting from 0. One of `crowd` or `fleet` takes seconds.
+    #[arg(long, default_value = "200")]
+    seeds: NonZeroU64,
     /// `cargo bench` passes this, and `cargo test --benches` does not.
     #[arg(long, hide = true)]
     bench: bool,
@@ -58,13 +57,13 @@ fn measure(arguments: Arguments) -> Result<()> {
         return memory::child(case);
     }
     let (parts, all) = (&arguments.parts[..], Part::value_variants());
-    let seeds = |default| arguments.seeds.map_or(default, NonZeroU64::get);
+    let seeds = arguments.seeds.get();
     for part in if parts.is_empty() { all } else { parts } {
         match part {
-            Part::Single => single::print(seeds(200)),
-            Part::Waiters => lag::print(seeds(200)),
-            Part::Fleet => fleet::print(seeds(2)),
-            Part::Crowd => crowd::print(seeds(20)),
+            Part::Single => single::print(seeds),
+            Part::Waiters => lag::print(seeds),
+            Part::Fleet => fleet::print(seeds),
+            Part::Crowd => crowd::print(seeds),
             Part::Memory => memory::print(),
         }?;
     }
