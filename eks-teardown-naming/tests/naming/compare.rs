@@ -292,6 +292,48 @@ fn the_desired_size_moves_only_to_stay_within_bounds() {
 }
 
 #[test]
+fn unset_repair_and_pool_settings_are_kept_unless_the_feature_is_switched_off() {
+    for (part, setting) in [
+        ("nodeRepairConfig", "maxParallelNodesRepairedCount"),
+        ("warmPoolConfig", "minSize"),
+    ] {
+        for (was, wanted, kept) in [
+            (true, true, true),
+            (false, true, true),
+            (false, false, true),
+            (true, false, false),
+        ] {
+            let group = live(json!({part: {"enabled": was, setting: 2}}));
+            let filled = spec(&json!({part: {"enabled": wanted}})).filled_from(&group);
+            let mut expected = json!({part: {"enabled": wanted}});
+            if kept {
+                expected[part][setting] = json!(2);
+            }
+            let expected = spec(&expected);
+            assert_eq!(
+                (filled.node_repair_config(), filled.warm_pool_config()),
+                (expected.node_repair_config(), expected.warm_pool_config()),
+                "{part} from {was} to {wanted}"
+            );
+        }
+    }
+}
+
+#[test]
+fn reuse_on_scale_in_is_off_unless_it_is_set() {
+    let group = live(json!({"warmPoolConfig": {"enabled": true}}));
+    let desired = |reuse| json!({"warmPoolConfig": {"reuseOnScaleIn": reuse}});
+    assert_eq!(compare(&group, &spec(&desired(false))), Ok(Change::Nothing));
+    assert_eq!(updates(&group, desired(true)).len(), 1);
+}
+
+#[test]
+fn a_lower_release_of_another_ami_type_is_no_downgrade() {
+    let other = json!({"amiType": "BOTTLEROCKET_x86_64", "releaseVersion": "1.20.0-abcdef12"});
+    assert_eq!(replacement(&plain(), other).fields(), [Field::AmiType]);
+}
+
+#[test]
 fn a_downgrade_needs_a_new_revision() {
     for mut desired in [
         json!({"version": "1.32"}),

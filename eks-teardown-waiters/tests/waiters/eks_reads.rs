@@ -210,3 +210,13 @@ async fn an_empty_name_is_an_error() {
     let outcome = outcome!(reading("-").node_group_deleted(&demo(), ""));
     assert_eq!(outcome, Err(ErrorKind::InvalidInput));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_runs_out_gives_the_last_status_with_its_issues() {
+    let waiter = reading("DELETING");
+    let error = waiter.node_group_deleted(&demo(), "a").await.unwrap_err();
+    assert_eq!(
+        error.last_seen(),
+        Some(&*format!("DELETING; {}", issues()[0]))
+    );
+}

@@ -8,13 +8,18 @@ use eks_teardown_waiters::{Balancers, ClusterName, ErrorKind, LoadBalancerWaiter
 use crate::{account, secs};
 
 const VPC: &str = "vpc-1";
-const IN_TREE: (&str, &str) = ("kubernetes.io/cluster/demo", "owned");
-const CONTROLLER: (&str, &str) = ("elbv2.k8s.aws/cluster", "demo");
+pub(crate) const IN_TREE: (&str, &str) = ("kubernetes.io/cluster/demo", "owned");
+pub(crate) const CONTROLLER: (&str, &str) = ("elbv2.k8s.aws/cluster", "demo");
 const AUTO_MODE: (&str, &str) = ("eks:eks-cluster-name", "demo");
 const OTHER: (&str, &str) = ("eks:cluster-name", "other");
 
 /// Stages a balancer with one interface. `path` is a classic name, or `app/NAME` or `net/NAME`.
-fn balancer(account: &Account, path: &str, tags: &[(&str, &str)], targets: &[&str]) -> String {
+pub(crate) fn balancer(
+    account: &Account,
+    path: &str,
+    tags: &[(&str, &str)],
+    targets: &[&str],
+) -> String {
     let tags = Tags::from_iter(tags.iter().copied());
     let healthy = |id: &&str| Target::new(*id).with_state(TargetState::Healthy);
     let (id, kind) = match path.split_once('/') {
@@ -46,7 +51,7 @@ fn balancer(account: &Account, path: &str, tags: &[(&str, &str)], targets: &[&st
     id
 }
 
-fn group_of(balancer: &str) -> String {
+pub(crate) fn group_of(balancer: &str) -> String {
     balancer.replace(":loadbalancer/", ":targetgroup/")
 }
 
@@ -59,22 +64,22 @@ fn instance(account: &Account, id: &str, tag: (&str, &str)) {
     account.put(instance.with_vpc(Some(VPC)).with_tags([tag]));
 }
 
-fn change(account: &Account, id: &str, change: impl FnOnce(Resource) -> Resource) {
+pub(crate) fn change(account: &Account, id: &str, change: impl FnOnce(Resource) -> Resource) {
     account.change(id, change).unwrap();
 }
 
-fn remove_after(account: &Account, seconds: u64, id: &str) {
+pub(crate) fn remove_after(account: &Account, seconds: u64, id: &str) {
     let id = id.to_owned();
     account.after(secs(seconds), move |account| {
         account.remove(&id).unwrap();
     });
 }
 
-fn demo() -> Balancers {
+pub(crate) fn demo() -> Balancers {
     Balancers::of_cluster(&ClusterName::new("demo").unwrap(), Some(VPC))
 }
 
-fn waiter(account: &Account) -> LoadBalancerWaiter {
+pub(crate) fn waiter(account: &Account) -> LoadBalancerWaiter {
     LoadBalancerWaiter::from_clients(&account.clients())
 }
 

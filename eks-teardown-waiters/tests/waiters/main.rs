@@ -1,9 +1,11 @@
 //! The waiters, on a paused clock.
 
+mod balancer_steps;
 mod eks;
 mod eks_reads;
 mod load_balancer;
 mod log_group;
+mod log_group_reads;
 mod polling;
 mod role;
 mod send;

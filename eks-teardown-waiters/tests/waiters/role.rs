@@ -2,7 +2,7 @@ use eks_teardown_core::{Operation, RoleUsage};
 use eks_teardown_mock::{Account, Delay, Fault, ServiceLinkedRole};
 use eks_teardown_waiters::{ErrorKind, RoleDeletionWaiter};
 
-use crate::{Heard, account, secs};
+use crate::{Heard, about, account, secs};
 
 const ROLE: &str = "AWSServiceRoleForElasticLoadBalancing";
 const SUBMIT: Operation = Operation::DeleteServiceLinkedRole;
@@ -121,9 +121,26 @@ async fn what_is_no_service_linked_role_or_task_is_an_error() {
         let error = waiter.delete_until_gone(role).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
     }
-    for task in ["", ROLE, "task/aws-service-role/cut-off"] {
+    for task in [
+        "",
+        ROLE,
+        "task/aws-service-role/cut-off",
+        "task/aws-service-role/eks/no role/1",
+    ] {
         let error = waiter.wait_for_task(task).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
     }
     assert_eq!(account.writes(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_submission_waits_for_twice_the_longest_pause() {
+    let (account, waiter) = staged(|role| role.failing(1));
+    waiter.delete_until_gone(ROLE).await.unwrap();
+    let calls = account.calls();
+    let again = calls.iter().rposition(|it| it.operation() == SUBMIT);
+    let (before, submission) = calls.split_at(again.unwrap());
+    let poll = Operation::GetServiceLinkedRoleDeletionStatus;
+    let failure = before.iter().rfind(|it| it.operation() == poll).unwrap();
+    about(submission[0].at() - failure.at(), 10);
 }
