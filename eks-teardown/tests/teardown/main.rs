@@ -3,6 +3,7 @@
 mod balancers;
 mod compute;
 mod faults;
+mod first_sight;
 mod guards;
 mod identity;
 mod inventory;
