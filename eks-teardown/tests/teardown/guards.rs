@@ -1,7 +1,7 @@
 //! What refuses a whole run before its first change, and the one override of each.
 
-use eks_teardown::client::{LogGroup, Operation, Tags};
-use eks_teardown::{Guard, Options, Outcome, Scope, Volumes};
+use eks_teardown::client::{Cluster, LogGroup, Operation, Tags};
+use eks_teardown::{Guard, Options, Outcome, Scope, Verdict, Volumes};
 use eks_teardown_mock::{BalancerSetup, Controller, Fault, Kind, Resource};
 
 use crate::stage::*;
@@ -322,4 +322,26 @@ async fn planning_verifying_and_explaining_write_nothing_and_keep_to_the_read_on
         );
     }
     assert!(!stage.ours.ids(Kind::LoadBalancer).is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_is_only_registered_may_be_self_managed() {
+    let stage = Stage::bare();
+    stage.ours.add_self_managed_group("legacy", 0);
+    let register = |it: Cluster| it.with_vpc(None).with_issuer(None);
+    stage.account.edit("ci-a", register).unwrap();
+    stage
+        .assert_refused(&destroy(), Guard::MaybeSelfManaged)
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_rule_is_never_revoked() {
+    let stage = Stage::bare();
+    let [group, other] = ["nodes", "pods"].map(|name| stage.ours.add_security_group(name, [OWNED]));
+    let rule = stage.account.add_rule(&other, Default::default(), &group);
+    stage.account.tag(&rule, KEEP, "").unwrap();
+    let plan = stage.plan(&destroy().revoke_foreign_rules(true)).await;
+    assert_eq!(step(&plan, &group).verdict(), Verdict::Remain);
+    assert_says(step(&plan, &group).reason(), &[&rule, KEEP]);
 }

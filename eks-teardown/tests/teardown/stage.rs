@@ -6,7 +6,7 @@ use std::time::Duration;
 use eks_teardown::client::{LogGroup, Operation, Tags};
 use eks_teardown::{
     Entry, Fate, Guard, Inventory, Options, Outcome, Permissions, Plan, Report, Scope, Step,
-    Subject, Teardown,
+    Subject, Teardown, Verdict,
 };
 use eks_teardown_mock::{Account, Call, ClusterBuilder, Kind, Snapshot, StagedCluster};
 
@@ -290,4 +290,10 @@ pub(crate) fn assert_says(text: impl ToString, words: &[&str]) {
 /// A log group as Terraform makes it, ahead of its cluster.
 pub(crate) fn configured_log_group() -> LogGroup {
     LogGroup::new(LOG_GROUP).with_retention_days(Some(90))
+}
+
+/// The plan's verdict on a resource, or `None` if the plan does not list it.
+pub(crate) fn verdict(plan: &Plan, id: &str) -> Option<Verdict> {
+    let found = plan.steps().iter().find(|it| it.id() == id);
+    found.map(Step::verdict)
 }
