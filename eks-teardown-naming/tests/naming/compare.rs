@@ -150,6 +150,11 @@ fn a_successor_inherits_only_what_still_fits() {
         swapped.spec().launch_template(),
         Some(&LaunchTemplate::new().with_id("lt-2"))
     );
+    assert_eq!(swapped.spec().ami_type(), Some("CUSTOM"));
+
+    let stock = "AL2023_x86_64_STANDARD";
+    let freed = replacement(&templated(stock), json!({"launchTemplate": {}}));
+    assert_eq!(freed.spec().ami_type(), Some(stock));
 
     let dropped = replacement(&templated("CUSTOM"), json!({"launchTemplate": {}}));
     assert_eq!(
