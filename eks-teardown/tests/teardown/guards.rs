@@ -42,6 +42,12 @@ async fn a_vpc_that_is_not_the_live_clusters_is_refused() {
     let other = stage.account.add_vpc();
     stage.set(|it| it.vpc(other.id()));
     stage.assert_refused(&destroy(), Guard::WrongPlace).await;
+    let own = stage.ours.vpc();
+    let plan = stage.plan(&destroy()).await;
+    assert_says(plan.refusals()[0].reason(), &[own.id(), other.id()]);
+
+    stage.set(|it| it.vpc(own.id()));
+    stage.assert_clean(&stage.run(&destroy()).await);
 }
 
 #[tokio::test(start_paused = true)]

@@ -231,3 +231,24 @@ async fn no_delete_is_sent_for_a_group_that_something_of_ours_still_holds() {
     stage.assert_gone([&free]);
     assert_eq!(stage.account.count(Operation::DeleteSecurityGroup), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_interface_of_a_classic_balancer_that_came_back_during_a_scan_is_not_awaited() {
+    let stage = Stage::bare();
+    let setup = BalancerSetup::classic("web/front").orphaned();
+    let name = stage.ours.add_balancer(setup).id().to_owned();
+    let earlier = stage.discover().await;
+    let balancer = stage.account.resource(&name).unwrap();
+    stage.account.remove(&name).unwrap();
+    let new = interface(&stage, "eni-new").with_description(format!("ELB {name}"));
+    stage
+        .account
+        .before_call(Operation::DescribeNetworkInterfaces, 1, move |account| {
+            account.put(balancer);
+            account.put(new.with_available(false));
+        });
+
+    let found = stage.teardown.discover(earlier).await.unwrap();
+    let plan = found.plan(&destroy());
+    assert_eq!(verdict(&plan, "eni-new"), Some(Remain), "{plan}");
+}

@@ -18,4 +18,5 @@ mod real_accounts;
 mod spared;
 mod stage;
 mod variety;
+mod verdicts;
 mod volumes;

@@ -136,3 +136,25 @@ async fn prepare_spares_node_pools_unless_it_is_to_take_the_nodes() {
     let with_nodes = inventory.plan(&Options::new(Scope::PrepareNodes));
     assert_eq!(spared_in(&with_nodes), [""; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_earlier_inventorys_objects_are_forgotten_once_the_cluster_is_gone() {
+    let Objects { stage, .. } = Objects::new();
+    let earlier = stage.discover().await;
+    assert_eq!(earlier.plan(&destroy()).objects().len(), 3);
+    stage.ours.vanish();
+    let found = stage.teardown.discover(earlier).await.unwrap();
+    assert!(found.plan(&destroy()).objects().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn prepare_does_not_wait_for_a_spared_object_that_has_its_balancer() {
+    let Objects {
+        stage, of_ingress, ..
+    } = Objects::new();
+    stage.account.tag(of_ingress.id(), KEEP, "").unwrap();
+    let report = stage.run(&prepare()).await;
+    stage.assert_exist([of_ingress.id()]);
+    assert!(report.outcome().is_clean(), "{report}");
+    assert!(!stage.said(&["looking again"]), "{:?}", stage.events());
+}
