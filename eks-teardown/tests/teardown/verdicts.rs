@@ -1,7 +1,9 @@
 //! What the plan says of a resource whose fate hangs on another's.
 
 use eks_teardown::Verdict::{Delete, Keep, Remain, Wait};
-use eks_teardown::client::{Direction, Volume, VolumeState};
+use eks_teardown::client::{
+    AutoScalingGroup, Direction, Instance, InstanceState, Tags, Volume, VolumeState,
+};
 use eks_teardown::{Kind, Options, Outcome, Scope, Volumes};
 use eks_teardown_mock::{NodeGroupSetup, Resource};
 
@@ -103,5 +105,46 @@ async fn prepare_takes_the_group_that_failed_a_node_group_only_with_the_nodes() 
     for (scope, expected) in [(Scope::Prepare, Keep), (Scope::PrepareNodes, Delete)] {
         let plan = stage.plan(&Options::new(scope)).await;
         assert_eq!(verdict(&plan, group), Some(expected), "{plan}");
+    }
+}
+
+/// A self-managed group that does not pass its tags on: its id, and its one instance's.
+fn group_with_an_untagged_instance(stage: &Stage) -> (String, String) {
+    let nodes = stage.ours.add_self_managed_group("workers", 1);
+    let node = nodes.instances()[0].clone();
+    let untag = |it: Resource| it.with_tags(Tags::new());
+    stage.account.change(&node, untag).unwrap();
+    (nodes.id().to_owned(), node)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_untagged_instance_shares_the_fate_of_its_group() {
+    let stage = Stage::bare();
+    let (group, node) = group_with_an_untagged_instance(&stage);
+    let plan = stage.plan(&destroy()).await;
+    assert_eq!(step(&plan, &node).verdict(), Wait);
+    assert_says(step(&plan, &node).evidence(), &[&group]);
+
+    stage.account.tag(&group, KEEP, "").unwrap();
+    let plan = stage.plan(&destroy()).await;
+    assert_eq!(step(&plan, &node).verdict(), Keep);
+    assert_says(step(&plan, &node).reason(), &[&group, "kept"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_untagged_instance_that_left_its_group_is_ours_only_if_it_is_ending() {
+    for (state, expected) in [
+        (InstanceState::ShuttingDown, Wait),
+        (InstanceState::Running, Keep),
+    ] {
+        let stage = Stage::bare();
+        let (group, node) = group_with_an_untagged_instance(&stage);
+        let earlier = stage.discover().await;
+        let detach = |it: AutoScalingGroup| it.with_instances([""; 0]);
+        stage.account.edit(&group, detach).unwrap();
+        let set = |it: Instance| it.with_state(state);
+        stage.account.edit(&node, set).unwrap();
+        let found = stage.teardown.discover(earlier).await.unwrap();
+        assert_eq!(verdict(&found.plan(&destroy()), &node), Some(expected));
     }
 }
