@@ -2,7 +2,7 @@
 
 use eks_teardown::client::{Direction, Operation, Target, TargetGroup, TargetState};
 use eks_teardown::{Fate, Guard, Outcome, Teardown, Verdict};
-use eks_teardown_mock::{Account, BalancerSetup, Controller, Delay, Kind, Resource};
+use eks_teardown_mock::{Account, BalancerSetup, Controller, Delay, Fault, Kind, Resource};
 
 use crate::stage::*;
 
@@ -323,5 +323,43 @@ async fn names_that_share_a_prefix_are_told_apart_both_ways() {
         let report = teardown.run(plan).await;
         assert_eq!(theirs.snapshot(), before);
         assert_eq!(ours.snapshot().ids(), ours.ids(Kind::Volume), "{report}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_balancer_that_goes_while_it_is_looked_at_hides_no_other() {
+    let stage = Stage::with_nodes();
+    let [going, staying] = ["web/a", "web/b"].map(|name| {
+        let balancer = stage.ours.add_balancer(BalancerSetup::classic(name));
+        balancer.id().to_owned()
+    });
+    let id = going.clone();
+    stage
+        .account
+        .before_call(Operation::DescribeInstanceHealth, 1, move |account| {
+            account.remove(&id).unwrap();
+        });
+    let plan = stage.plan(&destroy()).await;
+    assert!(plan.unseen().is_empty(), "{plan}");
+    let verdicts = [going, staying].map(|id| verdict(&plan, &id));
+    assert_eq!(verdicts, [None, Some(Verdict::Delete)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_denied_look_at_a_balancers_targets_is_reported_and_not_tried_again() {
+    for operation in [
+        Operation::DescribeInstanceHealth,
+        Operation::DescribeInstances,
+    ] {
+        let stage = Stage::with_nodes();
+        stage.ours.add_balancer(BalancerSetup::classic("web/front"));
+        stage.account.inject(Fault::deny().on(operation));
+        let plan = stage.plan(&destroy()).await;
+        let unseen = plan
+            .unseen()
+            .iter()
+            .find(|it| it.kind() == Some(eks_teardown::Kind::LoadBalancer));
+        assert_says(unseen.unwrap(), &[&operation.to_string()]);
+        assert_eq!(stage.account.count(Operation::DescribeInstanceHealth), 1);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use eks_teardown::client::{HealthIssue, LaunchTemplate, NetworkInterface, ObjectKind, Operation};
-use eks_teardown::{Clients, ClusterName, Kind, Outcome, Permissions, Teardown};
+use eks_teardown::{Clients, ClusterName, Kind, Outcome, Permissions, Teardown, Verdict};
 use eks_teardown_mock::{Account, BalancerSetup, Delay, Fault, Scope};
 use futures_util::future::join_all;
 
@@ -415,4 +415,18 @@ async fn a_cluster_never_seen_is_not_swept_without_the_clients_that_the_guards_n
         assert_eq!(stage.run(&sweep()).await.outcome(), Outcome::Incomplete);
         assert_eq!(stage.account.writes(), []);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_balancer_stays_while_no_client_can_tell_whose_its_healthy_targets_are() {
+    let mut stage = Stage::with_nodes();
+    let balancer = stage.ours.add_balancer(BalancerSetup::classic("web/front"));
+    stage.teardown = Teardown::new(clients_without(&stage.account, "EC2"));
+    let plan = stage.plan(&destroy()).await;
+    assert_eq!(
+        verdict(&plan, balancer.id()),
+        Some(Verdict::Remain),
+        "{plan}"
+    );
+    assert_says(step(&plan, balancer.id()).reason(), &["EC2"]);
 }

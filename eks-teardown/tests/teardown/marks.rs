@@ -246,3 +246,28 @@ async fn protection_put_on_a_groups_instance_shows_within_five_minutes() {
         assert_eq!(!inventory.plan(&destroy()).refusals().is_empty(), refused);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_with_auto_modes_tag_is_left_to_the_cluster() {
+    let stage = Stage::bare();
+    let vpc = stage.ours.vpc();
+    let ids = [
+        ("i-auto", ("eks:kubernetes-node-pool-name", "system")),
+        ("i-karpenter", ("karpenter.sh/nodepool", "default")),
+    ]
+    .map(|(id, tag)| stage.ours.put(running(id, vpc.id(), owned_and(tag))));
+    let plan = stage.plan(&destroy()).await;
+    assert_eq!(ids.map(|id| step(&plan, &id).verdict()), [Wait, Delete]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_region_in_a_profiles_name_ties_it_to_the_cluster() {
+    let stage = Stage::bare();
+    let ids = ["eks-us-west-2-ci-a-1", "eks-us-east-1-ci-a-1"].map(|name| {
+        stage
+            .account
+            .put(InstanceProfile::new(name).with_tags([OWNED]))
+    });
+    let plan = stage.plan(&destroy()).await;
+    assert_eq!(ids.map(|id| step(&plan, &id).verdict()), [Delete, Keep]);
+}

@@ -148,3 +148,28 @@ async fn an_untagged_instance_that_left_its_group_is_ours_only_if_it_is_ending()
         assert_eq!(verdict(&found.plan(&destroy()), &node), Some(expected));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_that_turns_up_late_is_ours_if_its_group_is_and_so_is_its_disk() {
+    let stage = Stage::bare();
+    let nodes = stage.ours.add_self_managed_group("workers", 1);
+    let earlier = stage.discover().await;
+    stage.ours.vanish();
+    tokio::time::sleep(mins(1)).await;
+
+    let next = stage.ours.add_self_managed_group("next", 1);
+    let late = Instance::new("i-late").with_state(InstanceState::Running);
+    stage.ours.put(late.with_tags([OWNED]));
+    let join = |it: AutoScalingGroup| it.with_instances(["i-late"]);
+    stage.account.edit(nodes.id(), join).unwrap();
+    let disk = Volume::new("vol-late")
+        .with_state(VolumeState::InUse)
+        .with_instances(["i-late"])
+        .with_deleted_with_instance(true);
+    stage.ours.put(disk.with_tags([OWNED]));
+
+    let found = stage.teardown.discover(earlier).await.unwrap();
+    let plan = found.plan(&sweep());
+    let verdicts = ["i-late", "vol-late", &next.instances()[0]].map(|id| step(&plan, id).verdict());
+    assert_eq!(verdicts, [Wait, Wait, Remain], "{plan}");
+}

@@ -143,3 +143,11 @@ async fn verify_counts_volumes_only_under_a_volume_flag() {
         assert_eq!(report.outcome().is_clean(), remaining == 0);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_volume_names_the_mildest_flag_that_takes_it() {
+    let (stage, ids) = with_volumes();
+    let plan = stage.plan(&destroy()).await;
+    assert_says(step(&plan, &ids[0]).reason(), &["--delete-volumes"]);
+    assert_says(step(&plan, &ids[3]).reason(), &["--delete-all-volumes"]);
+}
