@@ -93,6 +93,7 @@ async fn cluster_deleted() {
         ("DELETING - - DELETING -", Ok(7)),
         ("DELETING - - ! -", Ok(7)),
         ("- DELETING -", Ok(5)),
+        ("CREATING DELETING -", Ok(5)),
         ("DELETING", Err(ErrorKind::TimedOut)),
         ("- - !", Err(ErrorKind::TimedOut)),
         ("DELETING +CREATING -", Err(ErrorKind::AlreadyExists)),
@@ -116,6 +117,13 @@ async fn the_caller_can_say_which_cluster_is_meant() {
         let waiter = reading(script).created_no_later_than(made());
         assert_eq!(outcome!(waiter.cluster_deleted(&demo())), expected);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_error_for_a_successor_shows_the_successor() {
+    let waiter = reading("DELETING +CREATING");
+    let error = waiter.cluster_deleted(&demo()).await.unwrap_err();
+    assert!(error.last_seen().unwrap().contains("CREATING"), "{error}");
 }
 
 #[tokio::test(start_paused = true)]
