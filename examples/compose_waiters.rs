@@ -27,21 +27,30 @@ pub(crate) async fn tear_down(
 ) -> Result<()> {
     let (eks, name, progress) = (clients.eks(), cluster.as_str(), progress());
     let waiter = EksWaiter::new(eks).on_event(progress);
-    let refuse = |why: String| Err(Error::new(ErrorKind::Refused, why));
+    let refusal = |why: String| Error::new(ErrorKind::Refused, why);
 
     // EKS would refuse a protected cluster only after its nodes were gone.
     let live = eks.describe_cluster(name).await?;
     if live.protected() || live.tags().contains(KEEP_TAG) {
-        return refuse(format!(
+        return Err(refusal(format!(
             "{name} has deletion protection or the tag {KEEP_TAG}"
-        ));
+        )));
     }
+    // Deletes go by name, and during a wait the name may pass to a newer cluster. This fails if it
+    // has, and otherwise says whether ours is still there.
+    let check_identity = async || match eks.describe_cluster(name).await.or_absent()? {
+        Some(now) if now.created_at() != live.created_at() => {
+            Err(refusal(format!("a newer cluster is named {name}")))
+        }
+        now => Ok(now.is_some()),
+    };
 
     // Node groups and Fargate profiles block the cluster's deletion. Groups can go side by side,
     // but EKS deletes only one profile at a time.
     let groups = Page::all(async |page| eks.list_node_groups(name, page.as_deref()).await).await?;
     let profiles =
         Page::all(async |page| eks.list_fargate_profiles(name, page.as_deref()).await).await?;
+    check_identity().await?;
     try_join_all(groups.iter().map(async |group| {
         eks.delete_node_group(name, group).await.or_absent()?;
         progress(&Event::changed("deleting node group", group));
@@ -49,6 +58,7 @@ pub(crate) async fn tear_down(
     }))
     .await?;
     for profile in &profiles {
+        check_identity().await?;
         eks.delete_fargate_profile(name, profile)
             .await
             .or_absent()?;
@@ -56,8 +66,10 @@ pub(crate) async fn tear_down(
         waiter.fargate_profile_deleted(cluster, profile).await?;
     }
 
-    eks.delete_cluster(name).await.or_absent()?;
-    progress(&Event::changed("deleting cluster", name));
+    if check_identity().await? {
+        eks.delete_cluster(name).await.or_absent()?;
+        progress(&Event::changed("deleting cluster", name));
+    }
     waiter.cluster_deleted(cluster).await?;
 
     // With its controllers gone nothing makes a balancer again, but EKS still flushes logs.
@@ -73,7 +85,7 @@ pub(crate) async fn tear_down(
             let (eks, name) = (eks.clone(), owned_name.clone());
             async move {
                 match eks.describe_cluster(&name).await.or_absent()? {
-                    Some(_) => refuse(format!("a newer cluster is named {name}")),
+                    Some(_) => Err(refusal(format!("a newer cluster is named {name}"))),
                     None => Ok(()),
                 }
             }

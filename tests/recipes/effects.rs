@@ -116,6 +116,50 @@ async fn compose_waiters_refuses_a_protected_or_kept_cluster() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn compose_waiters_leaves_a_cluster_that_took_the_name_during_a_wait() {
+    for with_profile in [false, true] {
+        let (account, cluster) = live_cluster();
+        if with_profile {
+            cluster.add_fargate_profile("batch");
+        }
+        let old = cluster.clone();
+        account.before_call(Operation::DescribeNodegroup, 2, move |account| {
+            old.vanish();
+            let successor = account.cluster("demo").create().unwrap();
+            if with_profile {
+                successor.add_fargate_profile("batch");
+            }
+        });
+        let outcome = compose_waiters::tear_down(&account.clients(), cluster.name(), WINDOW).await;
+        let writes = Vec::from_iter(account.writes().iter().map(|call| call.operation()));
+        assert_eq!(writes, [Operation::DeleteNodegroup]);
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Refused);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn compose_waiters_leaves_a_cluster_that_it_can_no_longer_read() {
+    let (account, cluster) = live_cluster();
+    account.before_call(Operation::DescribeNodegroup, 2, |account| {
+        account.inject(Fault::deny().on(Operation::DescribeCluster));
+    });
+    let outcome = compose_waiters::tear_down(&account.clients(), cluster.name(), WINDOW).await;
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Denied);
+    assert_eq!(account.count(Operation::DeleteCluster), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn compose_waiters_goes_on_if_someone_else_deletes_the_cluster() {
+    let (account, cluster) = live_cluster();
+    let old = cluster.clone();
+    account.before_call(Operation::DescribeNodegroup, 2, move |_| old.vanish());
+    let outcome = compose_waiters::tear_down(&account.clients(), cluster.name(), WINDOW).await;
+    outcome.unwrap();
+    assert_eq!(account.count(Operation::DeleteCluster), 0);
+    assert!(!account.exists(&cluster.log_group()));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_successors_log_group_stays() {
     for by_hand in [true, false] {
         let (account, cluster) = live_cluster();
