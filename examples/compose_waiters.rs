@@ -2,7 +2,7 @@
 //!
 //! It takes node groups, Fargate profiles, load balancers, the cluster and its log group. It leaves
 //! all else that `teardown` finds, such as target groups, security groups and Karpenter's instances,
-//! and has few of its guards.
+//! and has few of its guards: a node group goes even if one of its instances is tagged to be kept.
 //!
 //! ```sh
 //! cargo run --example compose_waiters
@@ -45,11 +45,31 @@ pub(crate) async fn tear_down(
         now => Ok(now.is_some()),
     };
 
-    // Node groups and Fargate profiles block the cluster's deletion. Groups can go side by side,
-    // but EKS deletes only one profile at a time.
+    // Node groups and Fargate profiles block the cluster's deletion, so one that is kept keeps it all.
     let groups = Page::all(async |page| eks.list_node_groups(name, page.as_deref()).await).await?;
     let profiles =
         Page::all(async |page| eks.list_fargate_profiles(name, page.as_deref()).await).await?;
+    for group in &groups {
+        let found = eks.describe_node_group(name, group).await.or_absent()?;
+        if found.is_some_and(|it| it.tags().contains(KEEP_TAG)) {
+            return Err(refusal(format!(
+                "node group {group} has the tag {KEEP_TAG}"
+            )));
+        }
+    }
+    for profile in &profiles {
+        let found = eks
+            .describe_fargate_profile(name, profile)
+            .await
+            .or_absent()?;
+        if found.is_some_and(|it| it.tags().contains(KEEP_TAG)) {
+            return Err(refusal(format!(
+                "Fargate profile {profile} has the tag {KEEP_TAG}"
+            )));
+        }
+    }
+
+    // Groups can go side by side, but EKS deletes only one profile at a time.
     check_identity().await?;
     try_join_all(groups.iter().map(async |group| {
         eks.delete_node_group(name, group).await.or_absent()?;

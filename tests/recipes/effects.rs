@@ -116,6 +116,31 @@ async fn compose_waiters_refuses_a_protected_or_kept_cluster() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn compose_waiters_refuses_a_kept_or_unreadable_node_group_or_profile() {
+    for (kind, name, read) in [
+        (Kind::NodeGroup, "workers", Operation::DescribeNodegroup),
+        (
+            Kind::FargateProfile,
+            "batch",
+            Operation::DescribeFargateProfile,
+        ),
+    ] {
+        let (account, cluster) = live_cluster();
+        cluster.add_fargate_profile("batch");
+        let id = cluster.id_of(kind, name);
+        account.tag(&id, KEEP_TAG, "true").unwrap();
+        let clients = account.clients();
+        let outcome = compose_waiters::tear_down(&clients, cluster.name(), WINDOW).await;
+        assert!(outcome.as_ref().unwrap_err().message().contains(name));
+        changed_nothing(&account, outcome, ErrorKind::Refused);
+
+        account.inject(Fault::deny().on(read));
+        let outcome = compose_waiters::tear_down(&clients, cluster.name(), WINDOW).await;
+        changed_nothing(&account, outcome, ErrorKind::Denied);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn compose_waiters_leaves_a_cluster_that_took_the_name_during_a_wait() {
     for with_profile in [false, true] {
         let (account, cluster) = live_cluster();
