@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use leaky_bucket::RateLimiter;
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::in_flight::Call;
@@ -49,6 +50,17 @@ impl Rate {
             .build();
         Arc::new(limiter)
     }
+}
+
+tokio::task_local! {
+    /// After this, a call of the running future that fails is not sent again.
+    static LAST_RETRY: Instant;
+}
+
+/// Runs `future`, whose calls are retried only in its first `period`. It is for writes that rest on a
+/// read, which is out of date once a call has hung.
+pub async fn retrying_for<T>(period: Duration, future: impl Future<Output = T>) -> T {
+    LAST_RETRY.scope(Instant::now() + period, future).await
 }
 
 /// Limiters by [`Operation::bucket`].
@@ -118,7 +130,8 @@ impl Caller {
         // These deletes go by a name that the next cluster can take at any moment, a stack's through
         // its members. So their callers look again before they send them again.
         let by_name = [Operation::DeleteLogGroup, Operation::DeleteStack].contains(&operation);
-        let repeatable = |error: &Error| error.is_retryable() && !by_name;
+        let too_late = || LAST_RETRY.try_with(|last| Instant::now() > *last) == Ok(true);
+        let repeatable = |error: &Error| error.is_retryable() && !by_name && !too_late();
         attempt
             .retry(backoff)
             .when(repeatable)

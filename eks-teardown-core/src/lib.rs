@@ -35,4 +35,7 @@ pub use records::*;
 pub use text::{Elapsed, Escaped, Quoted};
 // Shared by the waiters and the teardown, and no part of the API.
 #[doc(hidden)]
-pub use traffic::{foreign_traffic, target_owners};
+pub use {
+    caller::retrying_for,
+    traffic::{foreign_traffic, target_owners},
+};

@@ -248,6 +248,11 @@ pub(crate) trait Descriptor: Sync {
         10
     }
 
+    /// Whether its maker protects all of its kind, so that a protection says nothing of anyone's wishes.
+    fn is_protected_by_default(&self, _: &Resource) -> bool {
+        false
+    }
+
     /// Switches its deletion protection off.
     async fn unprotect(&self, _: Cx<'_>, _: &Resource) -> Result<()> {
         Ok(())
@@ -256,10 +261,9 @@ pub(crate) trait Descriptor: Sync {
     /// Asks AWS to delete it. `NotFound` is taken as success and `InUse` as "not yet".
     async fn delete(&self, cx: Cx<'_>, resource: &Resource) -> Result<()>;
 
-    /// Deletes several in one call where AWS can, and says whether it did. If not, each goes through
-    /// [`Self::delete`].
-    async fn delete_all(&self, _: Cx<'_>, _: &[&Resource]) -> bool {
-        false
+    /// Deletes several in one call, where AWS can.
+    async fn delete_all(&self, _: Cx<'_>, _: &[&Resource]) -> Option<Result<()>> {
+        None
     }
 
     /// Looks for what is behind an `InUse`. Nothing rests on it, so it cannot fail.

@@ -349,10 +349,8 @@ impl Descriptor for Instances {
     }
 
     /// In one call, so that a Karpenter on one of them has no time to replace the others.
-    async fn delete_all(&self, cx: Cx<'_>, nodes: &[&Resource]) -> bool {
+    async fn delete_all(&self, cx: Cx<'_>, nodes: &[&Resource]) -> Option<Result<()>> {
         let ids = Vec::from_iter(nodes.iter().map(|node| node.id().to_owned()));
-        async { cx.clients.ec2()?.terminate_instances(&ids).await }
-            .await
-            .is_ok()
+        Some(cx.clients.ec2().ok()?.terminate_instances(&ids).await)
     }
 }

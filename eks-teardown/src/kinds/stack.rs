@@ -455,6 +455,10 @@ impl Descriptor for Stacks {
         Some(Duration::from_secs(900))
     }
 
+    fn is_protected_by_default(&self, stack: &Resource) -> bool {
+        stack.record::<Record>().by_eksctl
+    }
+
     async fn unprotect(&self, cx: Cx<'_>, stack: &Resource) -> Result<()> {
         cx.clients
             .cloud_formation()?
@@ -463,23 +467,10 @@ impl Descriptor for Stacks {
     }
 
     async fn delete(&self, cx: Cx<'_>, stack: &Resource) -> Result<()> {
-        let client = cx.clients.cloud_formation()?;
-        let why = "a cluster has the name, and the stack would take it or its parts";
         if cx.inventory.presence != Presence::Gone {
+            let why = "a cluster has the name, and the stack would take it or its parts";
             return Err(Error::new(ErrorKind::InUse, why));
         }
-        match client.delete_stack(stack.id()).await {
-            Err(error)
-                if error.kind() == ErrorKind::Protected && stack.record::<Record>().by_eksctl =>
-            {
-                self.unprotect(cx, stack).await?;
-                let name = cx.inventory.cluster.as_str();
-                match cx.clients.eks().describe_cluster(name).await.or_absent()? {
-                    Some(_) => Err(Error::new(ErrorKind::InUse, why)),
-                    None => client.delete_stack(stack.id()).await,
-                }
-            }
-            answer => answer,
-        }
+        cx.clients.cloud_formation()?.delete_stack(stack.id()).await
     }
 }

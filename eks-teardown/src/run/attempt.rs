@@ -31,6 +31,10 @@ pub(super) struct Attempt {
     /// Since then, a read has shown it deleting, or something that preceded it has gone.
     began: bool,
     pub(super) cleared: bool,
+    /// Since when every write for it has failed in passing.
+    failing_since: Option<Duration>,
+    /// Its delete was refused for a protection that its maker puts on all that it makes.
+    protected: bool,
     /// Its protection has been switched off, whatever a stale read says.
     unprotected: bool,
     /// A read has missed it.
@@ -155,7 +159,7 @@ impl Attempt {
             );
         } else if let Some(user) = user {
             self.hold_up(cx, resource, format!("{user} uses it"));
-        } else if resource.protected && !self.unprotected {
+        } else if (resource.protected || self.protected) && !self.unprotected {
             return Some(Action::Unprotect);
         } else {
             return Some(Action::Delete {
@@ -171,6 +175,7 @@ impl Attempt {
     }
 
     pub(super) fn accepted(&mut self, action: &Action, now: Duration) {
+        self.failing_since = None;
         if *action == Action::Unprotect {
             (self.unprotected, self.looked_at) = (true, None);
             return;
@@ -196,12 +201,15 @@ impl Attempt {
             })
         };
         self.looked_at = Some(cx.now);
+        let failing_since = self.failing_since.take().unwrap_or(cx.now);
+        let by_default = resource
+            .kind()
+            .descriptor()
+            .is_protected_by_default(resource);
         match (error.kind(), blocker) {
             (ErrorKind::Throttled | ErrorKind::Unavailable, _) => {
-                if self
-                    .since
-                    .is_some_and(|since| cx.now >= since + FAULT_PATIENCE)
-                {
+                self.failing_since = Some(failing_since);
+                if cx.now >= failing_since + FAULT_PATIENCE {
                     self.fail(cx, Cause::Unfinished, error.to_string());
                 }
                 // It may have gone through, and a lagging read would then show it in the place of
@@ -219,6 +227,9 @@ impl Attempt {
                 let why = blocker.map(|it| it.text).or(earlier);
                 self.quotes = why.is_none();
                 self.hold_up(cx, resource, why.unwrap_or_else(|| error.summary()));
+            }
+            (ErrorKind::Protected, _) if by_default && !self.unprotected => {
+                (self.protected, self.looked_at) = (true, None);
             }
             // Auto Mode refuses us what it is about to remove itself.
             _ if resource.claim.managed => self.hold_up(cx, resource, error.summary()),

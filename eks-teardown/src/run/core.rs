@@ -26,6 +26,12 @@ use crate::{Cause, Inventory, Kind, Unseen};
 /// How long a controller gets to notice that something has gone. A guess: none states a bound.
 const RESYNC: Duration = Duration::from_secs(150);
 
+/// A read that takes longer has most likely waited out a call that hung, and its first answers are too
+/// old to act on. It is made again, but only so often, and not in joined runs: their reads queue at the
+/// rate limits, and more would only lengthen the queue.
+const SLOW_READ: Duration = Duration::from_secs(25);
+const REREADS: u32 = 3;
+
 /// When a request was sent, and when it was answered.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Span {
@@ -39,6 +45,8 @@ pub(super) struct Run {
     /// What the last read cleared, and the time before which nothing more is asked.
     writes: Vec<(Key, Action)>,
     rest_until: Duration,
+    /// How many reads in a row were slow.
+    slow_reads: u32,
     /// Whether everything has been listed since anything last happened.
     pub(super) looked_last: bool,
     /// Whether the cluster's API answers.
@@ -52,6 +60,7 @@ impl Run {
             progress: Progress::default(),
             writes: Vec::new(),
             rest_until: Duration::ZERO,
+            slow_reads: 0,
             looked_last: false,
             has_api: false,
         }
@@ -216,6 +225,11 @@ impl Run {
         span: Span,
     ) {
         let state = &mut self.state;
+        let slow = span.now - span.began >= SLOW_READ && !state.pace.is_joined();
+        self.slow_reads = if slow { self.slow_reads + 1 } else { 0 };
+        if (1..=REREADS).contains(&self.slow_reads) {
+            return;
+        }
         let (dependents, users) = (dependents(state), Users::of(&state.inventory));
         let mut judged = Vec::new();
         let mut room = BTreeMap::from_iter(Kind::all().map(|kind| (kind, kind.spec().batch)));

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use eks_teardown_core::{Error, ErrorKind, Event, Events, OrAbsent, Result};
+use eks_teardown_core::{Error, ErrorKind, Event, Events, OrAbsent, Result, retrying_for};
+use eks_teardown_waiters::IdentityGuard;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
@@ -36,12 +37,6 @@ pub(crate) struct Hooks {
 
 /// An answer from the caller that takes longer than this makes the read before it too old to act on.
 const PROMPT: Duration = Duration::from_secs(1);
-
-/// A read that takes longer has most likely waited out a call that hung, and its first answers are too
-/// old to act on. It is made again, but only so often, and not in joined runs: their reads queue at the
-/// rate limits, and more would only lengthen the queue.
-const SLOW_READ: Duration = Duration::from_secs(25);
-const REREADS: u32 = 3;
 
 pub(crate) struct Driver<'a> {
     run: Run,
@@ -102,7 +97,6 @@ impl<'a> Driver<'a> {
             return Ok(());
         }
         self.start_with_the_controllers().await?;
-        let mut slow_reads = 0;
         let mut released = !self.run.state.options.scope.is_prepare();
         loop {
             self.run.state.pace = self
@@ -125,11 +119,7 @@ impl<'a> Driver<'a> {
                     let now = self.start.elapsed();
                     let unread = self.run.absorb(&wanted, reading, now)?;
                     let in_time = ask(self.hooks, &mut self.asked, &mut self.run.state).await;
-                    let slow =
-                        now - began >= SLOW_READ && self.controllers.scanner.shared.runs() < 2;
-                    slow_reads = if slow { slow_reads + 1 } else { 0 };
-                    let fresh = in_time && !(1..=REREADS).contains(&slow_reads);
-                    if let Some(unread) = unread.filter(|_| fresh) {
+                    if let Some(unread) = unread.filter(|_| in_time) {
                         self.run.clear(&wanted, &unread, Span { began, now });
                     }
                 }
@@ -341,7 +331,9 @@ impl<'a> Driver<'a> {
         let batches = writes
             .chunk_by(|a, b| a.0.kind == b.0.kind)
             .map(|batch| send(cx, self.controllers.events, batch));
-        let answers = join_all(Vec::from_iter(batches)).await;
+        // A write that fails later than this goes out again only after a new read.
+        let answers =
+            retrying_for(IdentityGuard::READ_LAG, join_all(Vec::from_iter(batches))).await;
         let now = self.start.elapsed();
         for ((key, action), (answer, blocker)) in writes.iter().zip(answers.into_iter().flatten()) {
             self.run.wrote(key, action, answer, blocker, now)?;
@@ -387,16 +379,21 @@ async fn send(
         .iter()
         .filter(|(_, action)| *action != Action::Unprotect);
     let deletes = BTreeMap::from_iter(deletes.map(|(key, _)| (key, &resources[key])));
-    let together = deletes.len() > 1
-        && kind
-            .delete_all(cx, &Vec::from_iter(deletes.into_values()))
-            .await;
+    let together = match deletes.len() {
+        0 | 1 => None,
+        _ => {
+            kind.delete_all(cx, &Vec::from_iter(deletes.into_values()))
+                .await
+        }
+    };
+    // Any other error may be one resource's alone.
+    let together = &together.filter(|it| it.as_ref().err().is_none_or(Error::is_retryable));
     let sends = writes.iter().map(|(key, action)| {
         let write = async move {
-            let answer = match action {
-                Action::Unprotect => kind.unprotect(cx, &resources[key]).await,
-                Action::Delete { .. } if together => Ok(()),
-                Action::Delete { .. } => kind.delete(cx, &resources[key]).await,
+            let answer = match (action, together) {
+                (Action::Unprotect, _) => kind.unprotect(cx, &resources[key]).await,
+                (Action::Delete { .. }, Some(answer)) => answer.clone(),
+                (Action::Delete { .. }, None) => kind.delete(cx, &resources[key]).await,
             };
             let in_use = answer
                 .as_ref()

@@ -46,6 +46,10 @@ impl Pace {
         Self { runs, ..self }
     }
 
+    pub(super) fn is_joined(self) -> bool {
+        self.runs > 1
+    }
+
     /// The caller's longest gap, or five seconds. Waits for controllers are counted in these.
     pub(crate) fn longest(self) -> Duration {
         self.poll.unwrap_or(Duration::from_secs(5))

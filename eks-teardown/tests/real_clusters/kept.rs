@@ -1,11 +1,11 @@
 //! What is kept stays with all that it needs, however little can be read.
 
 use eks_teardown::client::{
-    AutoScalingGroup, ClusterName, Instance, InstanceState, Operation, Volume,
+    AutoScalingGroup, ClusterName, HealthIssue, Instance, InstanceState, Operation, Volume,
 };
 use eks_teardown::{Cause, Clients, Fate, Guard, Kind, Options, Outcome, Scope, Teardown, Volumes};
 use eks_teardown_mock::Outcome::Hung;
-use eks_teardown_mock::{BalancerSetup, Distribution, Fault, StagedNodes};
+use eks_teardown_mock::{BalancerSetup, Delay, Distribution, Fault, StagedNodes};
 
 use crate::stage::*;
 
@@ -74,6 +74,47 @@ async fn a_read_that_waited_out_a_hung_call_clears_nothing() {
         spared += usize::from(account.exists(&node));
     }
     assert_ne!(spared, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_hung_goes_out_again_only_after_a_new_read() {
+    for operation in [Operation::DeleteNodegroup, Operation::TerminateInstances] {
+        for kept in [false, true] {
+            let stage = Stage::bare();
+            let nodes = match operation {
+                Operation::DeleteNodegroup => stage.ours.add_node_group("main"),
+                // With no controller to end them, so both go in one call.
+                _ => stage.ours.add_karpenter("default", 2),
+            };
+            let node = nodes.instances()[0].clone();
+            let tagged = node.clone();
+            stage.account.inject(Fault::hang().on(operation).times(1));
+            stage.account.before_call(operation, 1, move |it| {
+                if kept {
+                    it.after(secs(10), move |it| it.tag(&tagged, KEEP, "").unwrap());
+                }
+            });
+            let teardown = stage.teardown.clone().kubernetes(false);
+            let inventory = teardown.discover(stage.ours.name()).await.unwrap();
+            let report = teardown.run(inventory.plan(&destroy())).await;
+            assert_eq!(stage.account.fault_hits(), [1]);
+            assert_eq!(stage.account.exists(&node), kept, "{operation}: {report}");
+            assert!(kept || report.outcome().is_clean(), "{operation}: {report}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_hangs_after_a_long_wait_is_tried_again() {
+    let stage = Stage::bare();
+    let (account, delete) = (&stage.account, Operation::DeleteNodegroup);
+    let group = stage.ours.add_node_group("main").id().to_owned();
+    account.pin(Delay::NodeGroupDeletion, secs(900));
+    account.fail_deletion(&group, HealthIssue::new("InternalFailure"));
+    account.after(secs(600), move |it| it.fail_deletion(&group, None));
+    account.inject(Fault::hang().on(delete).from_call(2).times(1));
+    stage.assert_clean(&stage.run(&destroy()).await);
+    assert_eq!(stage.account.fault_hits(), [1]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -192,6 +192,21 @@ async fn a_stale_stack_does_not_take_a_successor() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_successor_that_comes_as_a_protection_is_lifted_stops_every_stack() {
+    let made = Made::eksctl();
+    let first = made.destroy(made.teardown()).await;
+    let before = made.cluster.ids(Staged::Stack);
+    made.account
+        .before_call(Operation::UpdateTerminationProtection, 1, |account| {
+            account.cluster("ci-a").create().unwrap();
+        });
+    let report = made.resume(stacks(&made), first.inventory().clone()).await;
+    tokio::time::sleep(Duration::from_secs(3600)).await;
+    assert_eq!(report.refusals()[0].guard(), Guard::NewerCluster);
+    assert_eq!(made.cluster.ids(Staged::Stack), before, "{report}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_stack_goes_while_the_cluster_cannot() {
     let made = Made::eksctl();
     made.account
