@@ -58,20 +58,27 @@ impl Descriptor for Queues {
                 Resource::new(KIND, queue.url(), "the target of the cluster's rules");
             resource.created_at = queue.created_at().map(timestamp);
             let rules = aimed_at(cx, arn).await?;
-            // The next cluster's Terraform adopts the queue, and aims new rules at it.
-            let is_related = |name: &&String| {
-                inventory
-                    .get(Kind::EventRule, name)
-                    .is_some_and(|it| !it.is_disputed() && !it.claim.late)
+            let in_a_stack = inventory.holder(&resource.key).is_some();
+            // Only a veto holds a stack back.
+            let related = |name: &str| {
+                let rule = inventory.get(Kind::EventRule, name);
+                rule.filter(|it| !(it.is_disputed() || (it.claim.late && in_a_stack)))
             };
-            let vouched = inventory.memory.vouches_for(&resource)
-                || inventory.holder(&resource.key).is_some()
+            let vouched = in_a_stack
+                || inventory.memory.vouches_for(&resource)
                 || inventory.selection.taken.contains(queue.url());
-            if !rules.iter().any(|it| is_related(&it)) && !vouched {
+            if !rules.iter().any(|it| related(it).is_some()) && !vouched {
                 resource.evidence = "its name".to_owned();
                 resource.claim.doubt = Some("no rule of the cluster aims at it".to_owned());
             }
-            let other = rules.iter().find(|it| !is_related(it));
+            // The next cluster's Terraform adopts the queue, and aims new rules at it.
+            let late = rules
+                .iter()
+                .filter_map(|it| related(it))
+                .find(|it| it.claim.late);
+            resource.claim.obstacle =
+                late.map(|it| format!("the target of {it}, which may be the next cluster's"));
+            let other = rules.iter().find(|it| related(it).is_none());
             resource.claim.related = true;
             resource.claim.veto = veto(inventory, queue.url(), &tags)
                 .or(spared(inventory, [name.as_str(), arn.as_str()]))

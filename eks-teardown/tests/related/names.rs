@@ -86,6 +86,17 @@ async fn what_the_next_apply_has_made_or_adopted_is_not_taken_with_the_old_inven
     says(&report, ALIAS, Fate::Remaining, "next cluster's");
     says(&report, "KarpenterNext", Fate::Remaining, "next cluster's");
     assert!(made.has("queue"), "{report}");
+
+    // The queue counts even where its rules do not.
+    let queue_alone = made.teardown().include(Kind::Queue);
+    let report = made.resume(queue_alone, first.inventory().clone()).await;
+    says(
+        &report,
+        &made.part("queue"),
+        Fate::Remaining,
+        "next cluster's",
+    );
+    assert_eq!(report.outcome(), Outcome::Remains, "{report}");
 }
 
 #[tokio::test(start_paused = true)]
