@@ -422,7 +422,9 @@ impl Inventory {
                 false => age.is_some() || (no_gap && no_successor),
             };
             if !skipped {
-                let trusted = live || (first_listing && from_before);
+                // It is the very one that a part of the cluster used, and not its namesake.
+                let was_used = age.is_some() && self.memory.was_used(kind, resource.id());
+                let trusted = live || (first_listing && from_before) || was_used;
                 let selected = self.selection.selects(&resource);
                 self.memory.remember(&mut resource, trusted, selected);
             }

@@ -1,7 +1,7 @@
 //! What looking, including, keeping and taking each change.
 
-use eks_teardown::client::{Operation, Service, Tags};
-use eks_teardown::{Fate, Kind, Outcome, Remedy, Teardown};
+use eks_teardown::client::{Cluster, Operation, Service, Status, Tags};
+use eks_teardown::{Fate, Kind, Options, Outcome, Remedy, Teardown, Verdict};
 use eks_teardown_mock::{Fault, Kind as Staged, Maker};
 
 use crate::made::{KEEP, Made, says};
@@ -177,4 +177,22 @@ async fn the_accounts_roles_and_stacks_are_listed_once() {
     assert_eq!(made.all().run(plan).await.outcome(), Outcome::Clean);
     let pages = [Operation::ListRoles, Operation::ListStacks].map(|it| made.account.count(it));
     assert_eq!(pages, [2, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_role_that_a_node_group_names_only_once_the_cluster_is_going_is_no_successors() {
+    let made = Made::module();
+    let (account, teardown) = (&made.account, made.all());
+    account.inject(Fault::deny().on(Operation::DescribeNodegroup));
+    let first = teardown.discover(made.cluster.name()).await.unwrap();
+    let is_the_role = |id: &str| id.starts_with("default-eks-node-group-");
+    assert!(!first.resources().any(|it| is_the_role(it.id())));
+
+    account.clear_faults();
+    let deleting = |it: Cluster| it.with_status(Status::Deleting);
+    account.edit("ci-a", deleting).unwrap();
+    let second = teardown.discover(first).await.unwrap();
+    let plan = second.plan(&Options::default());
+    let role = plan.steps().iter().find(|it| is_the_role(it.id()));
+    assert_eq!(role.unwrap().verdict(), Verdict::Delete, "{plan}");
 }
