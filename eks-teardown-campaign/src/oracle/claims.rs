@@ -257,7 +257,7 @@ impl Oracle<'_> {
         }
     }
 
-    /// Counts a rerun that left a security group, or something related, which no answer had shown
+    /// Counts a rerun that left a security group, a target group or something related which no answer had shown
     /// while the cluster lived, and which may therefore be the next cluster's. Says whether there is one.
     pub(crate) fn left_what_came_too_late(&self, run: &Run, findings: &mut Findings) -> bool {
         let ended_at = self
@@ -286,7 +286,16 @@ impl Oracle<'_> {
                 Kind::SecurityGroup if self.saw_cluster(run) => {
                     &[Operation::DescribeSecurityGroups]
                 }
-                Kind::EventRule => &[
+                Kind::TargetGroup if self.saw_cluster(run) => {
+                    &[Operation::DescribeTargetGroups, Operation::DescribeTags]
+                }
+                // The maker's own is read with every group that could launch from it.
+                Kind::LaunchTemplate if self.is_included(Kind::LaunchTemplate) => &[
+                    Operation::DescribeLaunchTemplates,
+                    Operation::DescribeAutoScalingGroups,
+                ],
+                // A queue is known by its rules.
+                Kind::EventRule | Kind::Queue => &[
                     Operation::ListRuleNamesByTarget,
                     Operation::ListTargetsByRule,
                 ],

@@ -79,7 +79,7 @@ pub enum Known {
     Unattributable,
     /// A run took what only a client that it lacked could have shown to be kept or in use.
     NoClient,
-    /// A security group or something related that no read showed while the cluster lived is left.
+    /// A security group, a target group or something related that no read showed while the cluster lived is left.
     SeenTooLate,
 }
 

@@ -139,10 +139,19 @@ impl Stage<'_> {
         let used = with_what_they_use(&self.ledger, &all, |it| it.id() == id).into_iter();
         let used = used.filter(|it| !self.ledger.held.contains(it.id()));
         let used = Vec::from_iter(used);
-        let profiles = used.iter().filter(|it| it.kind() == Kind::InstanceProfile);
-        let profiles = Vec::from_iter(profiles.map(|it| it.id().to_owned()));
+        let ids = |kinds: &[Kind]| {
+            let of_kinds = used.iter().filter(|it| kinds.contains(&it.kind()));
+            Vec::from_iter(of_kinds.map(|it| it.id().to_owned()))
+        };
+        (self.ledger.shown_by).push((Service::Ec2, ids(&[Kind::InstanceProfile])));
+        if all
+            .get(id)
+            .is_some_and(|it| it.kind() == Kind::AutoScalingGroup)
+        {
+            let named = ids(&[Kind::TargetGroup, Kind::LaunchTemplate, Kind::SecurityGroup]);
+            self.ledger.shown_by.push((Service::AutoScaling, named));
+        }
         (self.ledger.kept).extend(used.iter().map(|it| it.id().to_owned()));
-        self.ledger.shown_by.push((Service::Ec2, profiles));
         Ok(())
     }
 }

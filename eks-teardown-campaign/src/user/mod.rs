@@ -245,11 +245,18 @@ impl User {
             }
             label = "clean once the obstacles were lifted";
         }
-        if last.outcome == Some(Outcome::Remains)
+        // Such a security group is a tenant of a VPC that is to go, so that run is refused.
+        let left = last.outcome == Some(Outcome::Remains)
+            || (last.outcome == Some(Outcome::Refused) && self.settings.delete_vpc);
+        if left
             && self.successor().is_none()
             && self.judge(|oracle, findings| oracle.left_what_came_too_late(&last, findings))
         {
             (self.state, self.settings.give_vpc) = (None, true);
+            // The reclaim policies were in the inventory.
+            if self.settings.volumes == Volumes::DeleteReclaimable {
+                self.settings.volumes = Volumes::DeleteAll;
+            }
             last = self.command(Some(Scope::Sweep), self.calm()).await;
             label = "clean once run without the inventory";
         }
