@@ -178,7 +178,8 @@ impl Options {
         self
     }
 
-    pub(crate) fn window(&self) -> Duration {
+    /// What [`Self::quiet_for`] set, or else its default.
+    pub fn window(&self) -> Duration {
         self.quiet_for.unwrap_or(Duration::from_secs(300))
     }
 }

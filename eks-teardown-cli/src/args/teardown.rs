@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command};
-use eks_teardown::{ClusterName, Kind};
+use eks_teardown::{ClusterName, Kind, Options};
 
 use super::{Common, GUARDS, SCAN, TAKES, TIMING, values};
 
@@ -154,6 +154,6 @@ pub(crate) struct Destroy {
 
 impl Destroy {
     pub(crate) fn window(&self) -> Duration {
-        self.quiet_for.unwrap_or(Duration::from_secs(300))
+        self.quiet_for.unwrap_or(Options::default().window())
     }
 }

@@ -128,11 +128,11 @@ pub(super) async fn destroy_as_planned(context: &Context, args: &Destroy, path: 
     let target = &args.whole.target;
     let keeper = Keeper::new(target.state.as_deref())?;
     let plan = context.stage(load(context, target, path)).await?;
-    context.warn_if_too_long(args.window());
     let options = args
         .quiet_for
         .into_iter()
         .fold(plan.options().clone(), Options::quiet_for);
+    context.warn_if_too_long(options.window());
     let plan = plan.inventory().plan(&options);
     let report = run(context, teardown(context), &keeper, plan, args.yes).await?;
     let ending = conclude(context, &keeper, &report)?;
