@@ -181,6 +181,20 @@ async fn an_address_that_is_in_use_is_never_released() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_address_stays_with_its_gateway_when_the_vpc_cannot_be_read() {
+    let made = Made::module();
+    let denial = |operation| made.account.inject(Fault::deny().on(operation));
+    denial(Operation::DeleteNatGateway);
+    let first = made.ends(with_vpc(&made), Outcome::Remains).await;
+    denial(Operation::DescribeVpcs);
+    let address = made.part("address");
+    let teardown = made.teardown().include(Kind::Address);
+    let report = made.resume(teardown, first.inventory().clone()).await;
+    says(&report, &address, Fate::Kept, "associated with");
+    assert_eq!(made.account.count(Operation::ReleaseAddress), 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_gateway_that_was_detached_and_not_deleted_is_found_again() {
     let made = Made::module();
     made.account

@@ -114,17 +114,25 @@ fn is_over(part: &VpcPart) -> bool {
     )
 }
 
+/// The parts of each of these kinds, and apart from them those that are over.
+async fn parts_and_remains(
+    cx: Cx<'_>,
+    id: &str,
+    kinds: impl Iterator<Item = Part>,
+) -> Result<(Vec<Vec<VpcPart>>, Vec<VpcPart>)> {
+    let ec2 = cx.clients.ec2()?;
+    let mut found = try_join_all(Vec::from_iter(kinds.map(|kind| ec2.parts_of(kind, id)))).await?;
+    let over = (found.iter_mut()).flat_map(|it| it.extract_if(.., |part| is_over(part)));
+    let over = Vec::from_iter(over);
+    Ok((found, over))
+}
+
 async fn parts(
     cx: Cx<'_>,
     id: &str,
     kinds: impl Iterator<Item = Part>,
 ) -> Result<Vec<Vec<VpcPart>>> {
-    let ec2 = cx.clients.ec2()?;
-    let mut found = try_join_all(Vec::from_iter(kinds.map(|kind| ec2.parts_of(kind, id)))).await?;
-    found
-        .iter_mut()
-        .for_each(|parts| parts.retain(|it| !is_over(it)));
-    Ok(found)
+    Ok(parts_and_remains(cx, id, kinds).await?.0)
 }
 
 /// The internet gateways that an earlier step detached. Nothing but our record ties them to the VPC.
@@ -160,11 +168,8 @@ async fn detached(cx: Cx<'_>, vpc: &Key) -> Result<Vec<(usize, String, bool)>> {
 async fn inspect(cx: Cx<'_>, found: &VpcPart, vpc: &mut Resource) -> Result<()> {
     let (inventory, id) = (cx.inventory, found.id());
     let in_it = || Query::default().or("vpc-id", [id]);
-    let ec2 = cx.clients.ec2()?;
-    let mut by_place = try_join_all(PARTS.map(|kind| ec2.parts_of(kind, id))).await?;
     // A NAT gateway's interface can outlast it.
-    let over = (by_place.iter_mut()).flat_map(|it| it.extract_if(.., |part| is_over(part)));
-    let over = Vec::from_iter(over);
+    let (by_place, over) = parts_and_remains(cx, id, PARTS.into_iter()).await?;
     let own = Vec::from_iter(by_place.iter().flatten().chain([found]));
     let groups = in_it().read::<SecurityGroup>(cx).await?;
     let rules = Query::default().or("group-id", groups.iter().map(SecurityGroup::id));

@@ -161,8 +161,8 @@ impl<'a> Rows<'a> {
             text = text.then(format_args!(" ({size} GiB)"));
         }
         let mut name = (!line.id.contains(&line.name)).then(|| format!("({})", line.name));
-        let with_name = text.clone().then(format_args!(" ({})", line.name));
-        if name.is_some() && page.fits(indent, &with_name) {
+        let with_name = (name.as_ref()).map(|name| text.clone().then(format_args!(" {name}")));
+        if let Some(with_name) = with_name.filter(|it| page.fits(indent, it)) {
             (text, name) = (with_name, None);
         }
         let holds = self.contents && line.kind == Kind::MAKER;
