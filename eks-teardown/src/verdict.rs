@@ -87,6 +87,8 @@ pub enum Remedy {
     Take(String),
     /// [`Teardown::delete_vpc`](crate::Teardown::delete_vpc) for this id.
     DeleteVpc(String),
+    /// [`Janitor::max_live`](crate::Janitor::max_live) with this number.
+    MaxLive(usize),
 }
 
 impl Remedy {
@@ -103,6 +105,7 @@ impl Remedy {
             Self::Include(kind) => format!("--include {kind}"),
             Self::Take(id) => format!("--take {}", Quoted(id)),
             Self::DeleteVpc(id) => format!("--delete-vpc {}", Quoted(id)),
+            Self::MaxLive(count) => format!("--max-live {count}"),
         }
     }
 
@@ -114,6 +117,7 @@ impl Remedy {
             Self::Vpc => format!("if it is this cluster's, give its VPC with {flag}"),
             Self::Skip(_) => format!("{flag} leaves them out"),
             Self::Take(_) => "if it is the cluster's, --take with its id takes it".to_owned(),
+            Self::MaxLive(_) => format!("narrow the patterns, or give {flag}"),
             _ => format!("{flag} takes it"),
         }
     }

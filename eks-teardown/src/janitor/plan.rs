@@ -11,7 +11,7 @@ use super::{Janitor, ListedName, Listing, NameState, NotRead, invalid, providers
 use crate::inventory::system_time;
 use crate::plan::Line;
 use crate::store::Head;
-use crate::{Guard, Inventory, Plan, Refusal, Scope, Subject, Teardown};
+use crate::{Guard, Inventory, Plan, Refusal, Remedy, Scope, Subject, Teardown};
 
 /// The format version of a reap's plan as JSON.
 const VERSION: u64 = 1;
@@ -245,13 +245,9 @@ impl Janitor {
         };
         let (live, most) = (plan.live_clusters(), self.max_live);
         if live > most {
-            let reason = format!(
-                "More live clusters would go than the {most} allowed. Narrow the patterns, or give \
-                 --max-live {live}."
-            );
-            plan.margin
-                .refusals
-                .push(Refusal::new(Guard::TooMany, reason));
+            let met = format!("More live clusters would go than the {most} allowed");
+            let refusal = Refusal::unless(Guard::TooMany, &met, Remedy::MaxLive(live));
+            plan.margin.refusals.push(refusal);
         }
         Ok(plan)
     }

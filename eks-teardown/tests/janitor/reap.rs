@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use eks_teardown::client::{Cluster, Operation};
-use eks_teardown::{Guard, Janitor, Outcome, Teardown, Volumes};
+use eks_teardown::{Guard, Janitor, Outcome, Remedy, Teardown, Volumes};
 use eks_teardown_mock::{Account, Distribution, Fault, Kind, Maker, VolumeSetup};
 use serde_json::json;
 use tokio::time::sleep;
@@ -242,6 +242,7 @@ async fn live_clusters_go_only_when_asked_and_due() {
         serde_json::to_value(&refused).unwrap()["refusals"][0]["guard"],
         "too-many"
     );
+    assert_eq!(refused.refusals()[0].remedy(), Some(&Remedy::MaxLive(2)));
     assert!(account.writes().is_empty());
 
     let reaping = reap(&janitor(&account).live(true).max_live(2)).await;
