@@ -102,8 +102,11 @@ impl Approved {
         // What a controller makes again, or makes beside that for the same object.
         let remade = match (&claim.origin, claim.maker) {
             (Some(origin), _) => self.objects.contains(origin),
-            (None, Some(maker)) => self.makers.get(&kind).is_some_and(|it| it.contains(&maker)),
-            (None, None) => false,
+            // Its launch templates and instance profiles name no pool, and come with each new node.
+            (None, Some(maker @ Maker::Karpenter)) => {
+                self.makers.get(&kind).is_some_and(|it| it.contains(&maker))
+            }
+            (None, _) => false,
         };
         let left_behind = self.lists_the_owner_of(resource);
         let follows = kind.is_released() || kind.spec().returns || remade || left_behind;

@@ -336,14 +336,13 @@ impl<'a> Planner<'a> {
                 format!("AWS cannot delete it while {kept} is kept"),
             )
         } else if let Some(kept) = self.pinned.get(&resource.key) {
-            let why = (kept
-                .claim
-                .veto
-                .as_deref()
-                .or(kept.claim.obstacle.as_deref()))
-            .unwrap_or(NOT_APPROVED);
+            let claim = &kept.claim;
+            let (cause, why) = match claim.veto.as_deref().or(claim.obstacle.as_deref()) {
+                Some(why) => (Cause::InUse, why),
+                None => (Cause::NotApproved, NOT_APPROVED),
+            };
             Decision::remain(
-                Cause::InUse,
+                cause,
                 format!("deleting it would take {kept}, which must stay: {why}"),
             )
         } else if (resource.claim.late || suspect) && !kind.spec().returns {

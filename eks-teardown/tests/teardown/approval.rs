@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use eks_teardown::client::Volume;
+use eks_teardown::client::{Tags, Volume};
 use eks_teardown::{
     Approval, Cause, ClusterName, Error, ErrorKind, Fate, Guard, Inventory, Kind, Options, Outcome,
     Plan, Teardown, Volumes,
@@ -50,6 +50,41 @@ async fn a_balancer_made_after_a_saved_plan_stays_with_its_service() {
     assert_eq!(report.outcome(), Outcome::Remains, "{report}");
     assert_eq!(entry(&report, new.id()).cause(), Some(Cause::NotApproved));
     stage.assert_exist([new.id()]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_new_and_names_no_object_stays_though_the_plan_listed_its_like() {
+    let stage = Stage::with_nodes();
+    let mark = || Tags::from([("elbv2.k8s.aws/cluster", "ci-a")]);
+    let add = |name: &str| {
+        let balancer = stage
+            .ours
+            .add_balancer(BalancerSetup::application(format!("web/{name}")));
+        let id = balancer.id().to_owned();
+        stage
+            .account
+            .change(&id, |it| it.with_tags(mark()))
+            .unwrap();
+        [id, stage.ours.add_security_group(name, mark())]
+    };
+    let listed = add("old");
+    let saved = through_a_file(&stage.plan(&destroy()).await);
+    let new = add("new");
+    let report = stage.carry_out(saved).await;
+    for id in &new {
+        assert_eq!(entry(&report, id).cause(), Some(Cause::NotApproved));
+    }
+    stage.assert_exist(new);
+    stage.assert_gone(listed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_plan_takes_the_nodes_that_karpenter_brings_back() {
+    let mut stage = Stage::with_nodes();
+    stage.set(|it| it.kubernetes(false));
+    stage.ours.add_karpenter("default", 3);
+    let saved = through_a_file(&stage.plan(&destroy()).await);
+    stage.assert_clean(&stage.carry_out(saved).await);
 }
 
 #[tokio::test(start_paused = true)]
@@ -216,6 +251,7 @@ async fn a_cluster_stays_while_it_would_take_a_balancer_that_was_not_approved() 
     assert_eq!(report.outcome(), Outcome::Remains, "{report}");
     let why = entry(&report, "ci-a").reason();
     assert!(why.contains("approved did not list it"), "{report}");
+    assert_eq!(entry(&report, "ci-a").cause(), Some(Cause::NotApproved));
     stage.assert_exist([new.id(), "ci-a"]);
 }
 
