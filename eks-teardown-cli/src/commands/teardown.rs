@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use eks_teardown::client::Escaped;
 use eks_teardown::{
-    Approval, Error, ErrorKind, Fate, Guard, Inventory, Options, Outcome, Plan, Report, Result,
-    Scope, Teardown, Verdict,
+    Approval, Cause, Error, ErrorKind, Fate, Guard, Inventory, Options, Outcome, Plan, Report,
+    Result, Scope, Teardown, Verdict,
 };
 use serde_json::Value;
 
@@ -267,12 +267,14 @@ fn conclude(context: &Context, keeper: &Keeper, report: &Report) -> Ended {
 
     let mut guards = report.refusals().iter().map(|refusal| refusal.guard());
     let superseded = guards.any(|guard| guard == Guard::NewerCluster);
+    let mut causes = report.resources().iter().map(|entry| entry.cause());
+    let outdated = outcome == Outcome::Remains && causes.any(|it| it == Some(Cause::NotApproved));
     // Anything but a stop or the deadline is a fault, and so is what was unseen or cannot go.
     let only_cut_short = outcome == Outcome::Incomplete
         && (context.stop.has_come() || context.is_out_of_time())
         && report.unseen().is_empty();
     Ok(match needed || outcome == Outcome::Incomplete {
-        true if superseded => ending,
+        true if superseded || outdated => ending,
         true if only_cut_short => ending.resume(again.as_ref()),
         true => ending.rerun(again.as_ref()),
         false => ending,

@@ -99,7 +99,25 @@ async fn a_saved_plan_is_refused_on_a_newer_cluster_of_the_name() {
     next.create().unwrap();
     let ending = desk.run("destroy ci-a --plan ~/a.plan -y", 4).await;
     assert_eq!(ending.document["refusals"][0]["guard"], "newer-cluster");
+    let said = desk.ends("destroy ci-a --plan ~/a.plan -y", 4).await;
+    assert!(said.contains("make a new plan"), "{said}");
+    assert!(!said.contains("billing"), "{said}");
     desk.assert_no_write();
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_came_after_a_saved_plan_calls_for_a_new_plan_and_no_rerun() {
+    let desk = Desk::new();
+    let cluster = desk.account.cluster("ci-a").create().unwrap();
+    desk.ends("plan ci-a --delete-all-volumes --out ~/a.plan", 0)
+        .await;
+    cluster.add_volume(VolumeSetup::new("web/b").retained());
+    let said = desk.ends("destroy ci-a --plan ~/a.plan -y", 1).await;
+    assert!(said.contains("make a new one"), "{said}");
+    assert!(
+        !said.contains("--plan") && !said.contains("explain"),
+        "{said}"
+    );
 }
 
 #[test]

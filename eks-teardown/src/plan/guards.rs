@@ -94,10 +94,14 @@ fn wrong_place(inventory: &Inventory, options: &Options) -> Option<Refusal> {
 fn newer_cluster(inventory: &Inventory, options: &Options) -> Option<Refusal> {
     let name = &inventory.cluster;
     let created_at = inventory.held.as_ref().and_then(|held| held.created_at);
+    let way = match options.approved.as_ref().is_some_and(|it| it.everything) {
+        true => "make a new plan",
+        false => "run",
+    };
     let reason = match (inventory.presence, options.created_before.map(timestamp)) {
         (Presence::Newer, _) => format!(
             "A newer cluster has the name {name}, so nothing that carries the name is touched. To \
-             delete that one, run without the old inventory."
+             delete that one, {way} without the old inventory."
         ),
         (Presence::Unknown, _) => format!(
             "The EKS client gives no creation time for cluster {name}, so it cannot be told from \

@@ -154,9 +154,13 @@ fn next(
                 inventory.cluster
             ));
         }
-        _ => {
+        _ if remaining().any(|it| it.cause() == Some(Cause::NotApproved)) => {
+            "To take what has come since the plan, make a new one and approve that."
+        }
+        _ if remaining().any(|it| it.id().starts_with("sg-") || it.detail().contains("sg-")) => {
             "Deal with each reason given, then run again. `eks-teardown explain` shows what holds a security group."
         }
+        _ => "Deal with each reason given, then run again.",
     };
     Some(next.to_owned())
 }

@@ -263,7 +263,10 @@ impl Text<'_> {
             times => page.say(Page::plain(format!("A log group came back {times} times."))),
         }
         notes::warnings(page, heading);
-        notes::billing(page, "Still billing:", inventory, &all);
+        // Beside a newer cluster nothing is read, and what the inventory lists may be long gone.
+        if !inventory.presence.is_foreign() {
+            notes::billing(page, "Still billing:", inventory, &all);
+        }
         let has_ended = inventory.presence == Presence::Gone;
         if let Some(kinds) = notes::tied_to_its_life(&lines).filter(|_| has_ended) {
             let advice = format!(
