@@ -27,7 +27,9 @@ fn command_rows(command: &Command, words: &str) -> String {
             true => format!(" {}", value(arg)),
             false => format!(" [{}]", value(arg)),
         });
-    let usage = words.trim().to_owned() + &String::from_iter(operands);
+    let required = command.get_opts().filter(|arg| arg.is_required_set());
+    let required = required.map(|arg| format!(" --{} {}", arg.get_long().unwrap(), value(arg)));
+    let usage = words.trim().to_owned() + &String::from_iter(operands.chain(required));
     format!("| `{usage}` | {} |\n", command.get_about().unwrap())
 }
 
