@@ -212,15 +212,18 @@ pub enum Guard {
 pub struct Refusal {
     guard: Guard,
     reason: String,
+    detail: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     remedy: Option<Remedy>,
 }
 
 impl Refusal {
     pub(crate) fn new(guard: Guard, reason: impl Into<String>) -> Self {
+        let reason = reason.into();
         Self {
             guard,
-            reason: reason.into(),
+            detail: reason.clone(),
+            reason,
             remedy: None,
         }
     }
@@ -230,8 +233,15 @@ impl Refusal {
         Self {
             guard,
             reason: format!("{met}; {}.", remedy.advice()),
+            detail: format!("{met}."),
             remedy: Some(remedy),
         }
+    }
+
+    /// Adds a sentence about another flag that lifts it.
+    pub(crate) fn or(mut self, advice: &str) -> Self {
+        self.reason = format!("{} {advice}", self.reason);
+        self
     }
 
     /// Which guard it is.
@@ -239,7 +249,12 @@ impl Refusal {
         self.guard
     }
 
-    /// What it met, and what to do about it.
+    /// What it met, for people, without the remedy.
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+
+    /// [`Self::detail`], and [`Self::remedy`] as the command line's flag.
     pub fn reason(&self) -> &str {
         &self.reason
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Ended;
+use super::flags::reworded;
 use super::wait::waited;
 use crate::args;
 use crate::context::{Context, in_time};
@@ -76,7 +77,7 @@ async fn delete(context: &Context, args: &args::LogGroup, place: &str) -> Result
     .await;
     let waiter = checked.map_err(|error| match error.kind() {
         ErrorKind::Protected => error.with_advice("Give --disable-protection to switch it off"),
-        _ => error,
+        _ => reworded(error),
     })?;
     if !args.yes {
         let question =

@@ -1,6 +1,7 @@
 //! What each command does, on whatever clients it is given.
 
 mod files;
+mod flags;
 mod kept;
 mod log_group;
 mod logging;

@@ -5,6 +5,7 @@ use eks_teardown::{Error, ErrorKind, Result, Rollout, RolloutAction, RolloutPrev
 use serde_json::json;
 
 use super::Ended;
+use super::flags::{as_flags, reworded};
 use crate::args::{Apply, Group};
 use crate::context::{Context, in_time};
 use crate::ending::{DONE, Ending, REFUSED};
@@ -17,25 +18,6 @@ impl KubernetesConnector for NoKubernetes {
     async fn connect(&self, _: &Cluster) -> Result<KubernetesClient> {
         let message = "--no-kubernetes was given";
         Err(Error::new(ErrorKind::Unsupported, message))
-    }
-}
-
-/// The library names its consents by their setters.
-fn as_flags(text: &str) -> String {
-    let setters = [
-        "allow_unmanaged_pods",
-        "allow_local_data",
-        "allow_without_kubernetes",
-    ];
-    setters.iter().fold(text.to_owned(), |text, setter| {
-        text.replace(setter, &format!("--{}", setter.replace('_', "-")))
-    })
-}
-
-fn reworded(error: Error) -> Error {
-    match error.advice().map(as_flags) {
-        Some(advice) => error.with_advice(advice),
-        None => error,
     }
 }
 

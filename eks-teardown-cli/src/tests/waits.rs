@@ -58,8 +58,10 @@ async fn a_young_configured_group_goes_only_when_vouched_for() {
         let desk = Desk::new();
         make_configured(&desk.account);
         sleep(MINUTE * age).await;
-        desk.ends(&format!("{DELETE}{flags}"), code).await;
+        let said = desk.ends(&format!("{DELETE}{flags}"), code).await;
         assert_eq!(desk.account.exists(GROUP), code != 0);
+        let advised = said.contains("--created-before or --delete-configured-logs");
+        assert_eq!(advised, code != 0, "{said}");
     }
 }
 

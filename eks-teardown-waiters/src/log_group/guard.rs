@@ -80,7 +80,7 @@ impl LogGroupWaiter {
                     &group,
                     "is under 30 minutes old and has a retention or tags, so a new cluster may be \
                      on its way",
-                    "If none is, give --created-before or --delete-configured-logs",
+                    "If none is, give created_before or delete_configured",
                 ));
             }
             admitted.known.insert(name.clone(), group.created_at());
@@ -99,7 +99,7 @@ impl LogGroupWaiter {
             )
         } else if self.created_before.is_some_and(too_new) {
             (
-                "was not made before --created-before".to_owned(),
+                "was not made before the time that was given".to_owned(),
                 "Leave the log group to that cluster",
             )
         } else if cluster.tags().contains(Tags::KEEP) {

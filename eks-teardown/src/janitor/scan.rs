@@ -174,7 +174,7 @@ impl Scan<'_> {
         mut keep: impl FnMut(&T) -> bool,
     ) -> Result<Vec<T>> {
         let page = |token| {
-            let saw = format!("{} resources read", self.seen.load(Ordering::Relaxed));
+            let saw = format!("resources read: {}", self.seen.load(Ordering::Relaxed));
             (self.events).emit(Event::poll(AWAITING, saw, self.began.elapsed()));
             fetch(token)
         };

@@ -173,9 +173,10 @@ impl Descriptor for LogGroups {
             && may_precede_a_cluster(made, now, options.created_before);
         let met = format!(
             "{group} is under 30 minutes old and has a retention or tags, so a new cluster of this \
-             name may be on its way. If none is, --created-before vouches for it"
+             name may be on its way"
         );
-        suspect.then(|| Refusal::unless(Guard::CreateUnderWay, &met, Remedy::DeleteConfiguredLogs))
+        let refusal = Refusal::unless(Guard::CreateUnderWay, &met, Remedy::DeleteConfiguredLogs);
+        suspect.then(|| refusal.or("If none is, --created-before vouches for it."))
     }
 
     /// EKS stops by itself, long before this. An agent on an instance that stays never does.

@@ -242,7 +242,9 @@ async fn live_clusters_go_only_when_asked_and_due() {
         serde_json::to_value(&refused).unwrap()["refusals"][0]["guard"],
         "too-many"
     );
-    assert_eq!(refused.refusals()[0].remedy(), Some(&Remedy::MaxLive(2)));
+    let refusal = &refused.refusals()[0];
+    assert_eq!(refusal.remedy(), Some(&Remedy::MaxLive(2)));
+    assert!(refusal.reason().ends_with("--max-live 2.") && !refusal.detail().contains("--"));
     assert!(account.writes().is_empty());
 
     let reaping = reap(&janitor(&account).live(true).max_live(2)).await;
