@@ -82,6 +82,9 @@ pub(crate) struct Approved {
 }
 
 impl Approved {
+    /// Why something stays that it does not cover.
+    pub(crate) const UNLISTED: &str = "the plan that was approved did not list it";
+
     /// Whether what takes this along was listed.
     pub(crate) fn lists_the_owner_of(&self, resource: &Resource) -> bool {
         resource.edges.goes_with.as_ref().is_some_and(|owner| {
@@ -121,6 +124,11 @@ impl Options {
             scope,
             ..Self::default()
         }
+    }
+
+    /// The approval, if it binds every kind, as a saved plan's does.
+    pub(crate) fn approved_whole(&self) -> Option<&Approved> {
+        self.approved.as_ref().filter(|it| it.everything)
     }
 
     /// Refuses to run in any other account.

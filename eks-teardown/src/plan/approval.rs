@@ -85,12 +85,7 @@ impl Plan {
     /// has made since.
     #[must_use]
     pub fn approve(mut self, approval: Approval) -> Self {
-        if self
-            .options
-            .approved
-            .as_ref()
-            .is_none_or(|it| !it.everything)
-        {
+        if self.options.approved_whole().is_none() {
             self.options.approved = Some(self.listed(approval));
         }
         self
@@ -124,7 +119,7 @@ impl Plan {
     }
 
     fn saved(&self) -> serde_json::Result<Saved> {
-        let approved = self.options.approved.clone().filter(|it| it.everything);
+        let approved = self.options.approved_whole().cloned();
         let plan = serde_json::to_value(Contents {
             options: self.options.clone(),
             approved: approved.unwrap_or_else(|| self.listed(Approval::Everything)),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::inventory::{DEEPEST, Key, Life, Listing, User};
 use crate::kinds::graph::Wait;
 use crate::kinds::objects::hold_back_balancers;
+use crate::options::Approved;
 use crate::verdict::{Decision, Decisions};
 use crate::{Cause, Inventory, Kind, Options, Remedy, Resource, Scope, Verdict};
 
@@ -72,8 +73,6 @@ impl<'a> Users<'a> {
             .filter(move |it| self.find(it).is_none() && !it.keys().any(was_ours))
     }
 }
-
-const NOT_APPROVED: &str = "the plan that was approved did not list it";
 
 /// What cannot be deleted because AWS would take something along that must stay.
 fn pinned<'a>(inventory: &'a Inventory, options: &Options) -> BTreeMap<&'a Key, &'a Resource> {
@@ -339,7 +338,7 @@ impl<'a> Planner<'a> {
             let claim = &kept.claim;
             let (cause, why) = match claim.veto.as_deref().or(claim.obstacle.as_deref()) {
                 Some(why) => (Cause::InUse, why),
-                None => (Cause::NotApproved, NOT_APPROVED),
+                None => (Cause::NotApproved, Approved::UNLISTED),
             };
             Decision::remain(
                 cause,
@@ -360,7 +359,7 @@ impl<'a> Planner<'a> {
             .as_ref()
             .is_some_and(|it| !it.covers(resource))
         {
-            Decision::remain(Cause::NotApproved, NOT_APPROVED)
+            Decision::remain(Cause::NotApproved, Approved::UNLISTED)
         } else {
             let mut needs = kind.derived().needs.iter().chain([&kind]);
             let unread = *needs.find(|kind| inventory.listing(**kind) == Listing::Failed)?;

@@ -94,9 +94,9 @@ fn wrong_place(inventory: &Inventory, options: &Options) -> Option<Refusal> {
 fn newer_cluster(inventory: &Inventory, options: &Options) -> Option<Refusal> {
     let name = &inventory.cluster;
     let created_at = inventory.held.as_ref().and_then(|held| held.created_at);
-    let way = match options.approved.as_ref().is_some_and(|it| it.everything) {
-        true => "make a new plan",
-        false => "run",
+    let way = match options.approved_whole() {
+        Some(_) => "make a new plan",
+        None => "run",
     };
     let reason = match (inventory.presence, options.created_before.map(timestamp)) {
         (Presence::Newer, _) => format!(

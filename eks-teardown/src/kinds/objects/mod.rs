@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::load_balancer::has_address;
 use super::security_group::is_named_for_a_service;
+use crate::options::Approved;
 use crate::verdict::{Decision, Decisions};
 use crate::{Cause, Inventory, Kind, Options, Resource, Scope};
 
@@ -154,10 +155,8 @@ impl Source {
         if pool && options.scope == Scope::Prepare {
             return Some("`prepare` leaves it".to_owned());
         }
-        if (options.approved.as_ref())
-            .is_some_and(|it| it.everything && !it.objects.contains(&self.to_string()))
-        {
-            return Some("the plan that was approved did not list it".to_owned());
+        if (options.approved_whole()).is_some_and(|it| !it.objects.contains(&self.to_string())) {
+            return Some(Approved::UNLISTED.to_owned());
         }
         if let Some(kind) = self.kinds().iter().find(|kind| !inventory.sees(**kind)) {
             return Some(format!(
