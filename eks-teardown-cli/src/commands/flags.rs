@@ -2,23 +2,20 @@
 
 use eks_teardown::Error;
 
-const SETTERS: [(&str, &str); 5] = [
-    ("allow_unmanaged_pods", "--allow-unmanaged-pods"),
-    ("allow_local_data", "--allow-local-data"),
-    ("allow_without_kubernetes", "--allow-without-kubernetes"),
-    ("created_before", "--created-before"),
-    ("delete_configured", "--delete-configured-logs"),
-];
+/// One command's setters, each with its flag.
+pub(super) struct Flags(pub(super) &'static [(&'static str, &'static str)]);
 
-pub(super) fn as_flags(text: &str) -> String {
-    (SETTERS.iter()).fold(text.to_owned(), |text, (setter, flag)| {
-        text.replace(setter, flag)
-    })
-}
+impl Flags {
+    pub(super) fn in_text(&self, text: &str) -> String {
+        (self.0.iter()).fold(text.to_owned(), |text, (setter, flag)| {
+            text.replace(setter, flag)
+        })
+    }
 
-pub(super) fn reworded(error: Error) -> Error {
-    match error.advice().map(as_flags) {
-        Some(advice) => error.with_advice(advice),
-        None => error,
+    pub(super) fn in_advice(&self, error: Error) -> Error {
+        match error.advice().map(|it| self.in_text(it)) {
+            Some(advice) => error.with_advice(advice),
+            None => error,
+        }
     }
 }

@@ -7,11 +7,16 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Ended;
-use super::flags::reworded;
+use super::flags::Flags;
 use super::wait::waited;
 use crate::args;
 use crate::context::{Context, in_time};
 use crate::ending::{Ending, REMAINS};
+
+const FLAGS: Flags = Flags(&[
+    ("created_before", "--created-before"),
+    ("delete_configured", "--delete-configured-logs"),
+]);
 
 pub(super) async fn wait(context: &Context, args: &args::LogGroup) -> Ended {
     context.warn_if_too_long(args.quiet_for);
@@ -77,7 +82,7 @@ async fn delete(context: &Context, args: &args::LogGroup, place: &str) -> Result
     .await;
     let waiter = checked.map_err(|error| match error.kind() {
         ErrorKind::Protected => error.with_advice("Give --disable-protection to switch it off"),
-        _ => reworded(error),
+        _ => FLAGS.in_advice(error),
     })?;
     if !args.yes {
         let question =

@@ -5,11 +5,17 @@ use eks_teardown::{Error, ErrorKind, Result, Rollout, RolloutAction, RolloutPrev
 use serde_json::json;
 
 use super::Ended;
-use super::flags::{as_flags, reworded};
+use super::flags::Flags;
 use crate::args::{Apply, Group};
 use crate::context::{Context, in_time};
 use crate::ending::{DONE, Ending, REFUSED};
 use crate::input;
+
+const FLAGS: Flags = Flags(&[
+    ("allow_unmanaged_pods", "--allow-unmanaged-pods"),
+    ("allow_local_data", "--allow-local-data"),
+    ("allow_without_kubernetes", "--allow-without-kubernetes"),
+]);
 
 struct NoKubernetes;
 
@@ -68,7 +74,7 @@ fn answer(context: &Context, group: &Group, account: &str, text: &str) -> Ending
 
 fn with_preview(ending: Ending, preview: &RolloutPreview) -> Ending {
     let refusals = preview.refusals().iter();
-    let refusals: Vec<_> = refusals.map(|it| as_flags(&it.to_string())).collect();
+    let refusals: Vec<_> = refusals.map(|it| FLAGS.in_text(&it.to_string())).collect();
     ending
         .with("name", preview.name())
         .with("action", word_for(preview.action()))
@@ -91,7 +97,7 @@ pub(super) async fn apply(context: &Context, args: &Apply) -> Ended {
     }
     let previewing = in_time(context.time_left(), "the preview", rollout.preview(&spec));
     let preview = context.stage(previewing).await?;
-    let shown = as_flags(&preview.to_string());
+    let shown = FLAGS.in_text(&preview.to_string());
     if args.dry_run || !preview.refusals().is_empty() {
         let mut ending = with_preview(answer(context, group, &account, &shown), &preview);
         ending.code = if args.dry_run { DONE } else { REFUSED };
@@ -110,7 +116,7 @@ pub(super) async fn apply(context: &Context, args: &Apply) -> Ended {
         .allow_replacement(matches!(action, "replace" | "resume" | "recreate"))
         .timeout(context.time_left());
     context.console.begin("reading the node groups");
-    let applying = async { rollout.apply(&spec).await.map_err(reworded) };
+    let applying = async { rollout.apply(&spec).await.map_err(|it| FLAGS.in_advice(it)) };
     let rolled = context.stage(applying).await?;
     let ending = answer(context, group, &account, &rolled.to_string());
     Ok(with_preview(ending, &preview)
@@ -130,7 +136,7 @@ pub(super) async fn abandon(context: &Context, group: &Group) -> Ended {
     }
     context.console.begin("reading the node groups");
     let rollout = rollout.timeout(context.time_left());
-    let abandoning = async { rollout.abandon().await.map_err(reworded) };
+    let abandoning = async { rollout.abandon().await.map_err(|it| FLAGS.in_advice(it)) };
     let abandoned = context.stage(abandoning).await?;
     let text = match abandoned.deleted() {
         Some(name) => format!("The replacement is given up, and {name} is gone."),

@@ -47,6 +47,17 @@ async fn a_replacement_is_shown_and_needs_a_yes_and_a_repeat_needs_none() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_group_named_like_another_commands_setter_is_shown_by_its_name() {
+    let desk = Desk::new();
+    let builder = desk.account.cluster("ci-a").node_group("created_before");
+    builder.create().unwrap();
+    wanting(&desk, json!({"instanceTypes": ["m7i.large"]}));
+    let line = format!("{APPLY} --adopt created_before --dry-run");
+    let said = desk.ends(&line, 0).await;
+    assert!(said.contains("replace created_before"), "{said}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stopped_replacement_can_be_resumed_or_abandoned() {
     for abandon in [false, true] {
         let mut desk = Desk::new();
